@@ -1,0 +1,41 @@
+//! The etcd releases under test, which `scripts/test` leaves in the user's cache.
+
+use std::env;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Etcd {
+    V3_4,
+    /// 3.5 before 3.5.28, such as 3.5.16: with auth on, Status and MemberList need no login.
+    OldAuth,
+    /// 3.5.28 or later, such as 3.5.30: with auth on, Status and MemberList need a login.
+    NewAuth,
+}
+
+impl Etcd {
+    /// The release that `E2E_ETCD` names, for tests that ask for none.
+    pub fn of_suite() -> Self {
+        let Ok(wanted) = env::var("E2E_ETCD") else { return Self::NewAuth };
+        let all = [Self::V3_4, Self::OldAuth, Self::NewAuth];
+        all.into_iter()
+            .find(|etcd| etcd.label() == wanted)
+            .unwrap_or_else(|| panic!("E2E_ETCD is {wanted:?}, not one of {:?}", all.map(Self::label)))
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::V3_4 => "3.4",
+            Self::OldAuth => "3.5-old-auth",
+            Self::NewAuth => "3.5-new-auth",
+        }
+    }
+
+    /// The path of this release's `etcd` or `etcdctl`.
+    pub fn program(self, name: &str) -> PathBuf {
+        let cache = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let cache = cache.unwrap_or_else(|| env::home_dir().expect("HOME is set").join(".cache"));
+        let path = cache.join(format!("etcd-usher/etcd-{}/{name}", self.label()));
+        path.canonicalize()
+            .unwrap_or_else(|error| panic!("{}: {error}; scripts/test fetches it", path.display()))
+    }
+}

@@ -1,0 +1,42 @@
+//! A small stand-in for Kubernetes, made of Linux namespaces.
+//!
+//! A test wraps its story in [`sandbox`], describes a workload with a [`Spec`], and then plays the
+//! controller and the kubelet through the [`Cluster`] and its [`Pod`]s.
+
+#![allow(dead_code, unused_imports)]
+
+mod cluster;
+mod connection;
+mod container;
+mod dns;
+mod etcd;
+mod files;
+mod network;
+mod output;
+mod partition;
+mod pki;
+mod placement;
+mod pod;
+mod process;
+mod report;
+mod rootfs;
+mod sandbox;
+mod spec;
+mod tool;
+mod wait;
+mod writer;
+mod zone;
+
+pub use cluster::Cluster;
+pub use dns::dns;
+pub use etcd::Etcd;
+pub use files::Files;
+pub use network::{Address, Family};
+pub use nix::sys::signal::Signal;
+pub use output::Output;
+pub use partition::{block, block_port, heal, isolate, partition};
+pub use pki::{Ca, Identity};
+pub use pod::Pod;
+pub use sandbox::sandbox;
+pub use spec::Spec;
+pub use wait::{eventually, never, together, until};

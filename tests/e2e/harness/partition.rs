@@ -1,0 +1,128 @@
+//! Network faults between pods. They follow a pod to its next address, and spare DNS and the test's client.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Mutex;
+
+use super::network::{Address, Link};
+use super::{Pod, report, tool};
+
+/// Everything below the ephemeral range, which tells the dialled end of a connection from the dialling one.
+const SERVER_PORTS: &str = "1-32767";
+
+static FIREWALL: Mutex<Firewall> = Mutex::new(Firewall { faults: Vec::new(), pods: BTreeMap::new() });
+
+/// Cuts these pods off from all others, present and future. They still reach each other.
+pub fn isolate(pods: &[&Pod]) {
+    let (inside, outside) = (Side::Only(ids(pods)), Side::AllBut(ids(pods)));
+    add(vec![Fault::new(&inside, &outside, SERVER_PORTS), Fault::new(&outside, &inside, SERVER_PORTS)]);
+}
+
+/// Cuts the two groups off from each other. Other pods still reach both.
+pub fn partition(left: &[&Pod], right: &[&Pod]) {
+    block(left, right);
+    block(right, left);
+}
+
+/// A one-way fault: connections that `from` opens to `to` go silent, and those that `to` opens still work.
+pub fn block(from: &[&Pod], to: &[&Pod]) {
+    add(vec![Fault::new(&Side::Only(ids(from)), &Side::Only(ids(to)), SERVER_PORTS)]);
+}
+
+/// Like [`block`], for one port.
+pub fn block_port(from: &[&Pod], to: &[&Pod], port: u16) {
+    add(vec![Fault::new(&Side::Only(ids(from)), &Side::Only(ids(to)), &port.to_string())]);
+}
+
+/// Ends every fault.
+pub fn heal() {
+    report::event("network", "healed");
+    let mut firewall = FIREWALL.lock().unwrap();
+    firewall.faults.clear();
+    firewall.apply();
+}
+
+pub(super) fn track(pod: &str, link: &Link) {
+    let mut firewall = FIREWALL.lock().unwrap();
+    firewall.pods.insert(pod.to_owned(), (link.address, link.namespaces[0].clone()));
+    if !firewall.faults.is_empty() {
+        firewall.apply();
+    }
+}
+
+pub(super) fn forget(pod: &str) {
+    FIREWALL.lock().unwrap().pods.remove(pod);
+}
+
+fn add(faults: Vec<Fault>) {
+    for Fault { from, to, ports } in &faults {
+        report::event("network", format_args!("{from:?} cannot dial {to:?} on {ports}"));
+    }
+    let mut firewall = FIREWALL.lock().unwrap();
+    firewall.faults.extend(faults);
+    firewall.apply();
+}
+
+fn ids(pods: &[&Pod]) -> Vec<String> {
+    pods.iter().map(|pod| pod.id().to_owned()).collect()
+}
+
+#[derive(Clone, Debug)]
+enum Side {
+    Only(Vec<String>),
+    AllBut(Vec<String>),
+}
+
+impl Side {
+    fn has(&self, pod: &String) -> bool {
+        match self {
+            Self::Only(pods) => pods.contains(pod),
+            Self::AllBut(pods) => !pods.contains(pod),
+        }
+    }
+}
+
+struct Fault {
+    from: Side,
+    to: Side,
+    ports: String,
+}
+
+impl Fault {
+    fn new(from: &Side, to: &Side, ports: &str) -> Self {
+        Self { from: from.clone(), to: to.clone(), ports: ports.to_owned() }
+    }
+}
+
+struct Firewall {
+    faults: Vec<Fault>,
+    /// Each pod's address, and the `nsenter` flag for its network.
+    pods: BTreeMap<String, (Address, String)>,
+}
+
+impl Firewall {
+    fn apply(&self) {
+        for (pod, (_, namespace)) in &self.pods {
+            let v4 = self.table(pod, "ip", |address| address.v4().to_string());
+            let v6 = self.table(pod, "ip6", |address| address.v6().to_string());
+            tool::feed(&["nsenter", namespace, "nft", "-f", "-"], &format!("flush ruleset\n{v4}{v6}"));
+        }
+    }
+
+    /// Packets are dropped on arrival, because a drop on the way out would give the sender an error.
+    fn table(&self, pod: &String, family: &str, ip: fn(Address) -> String) -> String {
+        let mut rules = String::new();
+        for (other, (address, _)) in self.pods.iter().filter(|(other, _)| *other != pod) {
+            for Fault { from, to, ports } in &self.faults {
+                for (end, dialler, dialled) in [("dport", other, pod), ("sport", pod, other)] {
+                    if from.has(dialler) && to.has(dialled) {
+                        writeln!(rules, "{family} saddr {} tcp {end} {ports} drop", ip(*address)).unwrap();
+                    }
+                }
+            }
+        }
+        format!(
+            "table {family} faults {{\nchain input {{\ntype filter hook input priority 0\n{rules}}}\n}}\n"
+        )
+    }
+}

@@ -1,0 +1,37 @@
+//! The slot's persistent volume.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Pod;
+use crate::harness::tool;
+
+impl Pod {
+    /// Where the test finds the volume.
+    pub fn volume(&self) -> &Path {
+        &self.0.volume
+    }
+
+    /// Where the test finds etcd's data dir: `ETCD_DATA_DIR`, else `default.etcd` on the volume.
+    pub fn data_dir(&self) -> PathBuf {
+        let spec = self.spec();
+        let Some(inside) = spec.env.get("ETCD_DATA_DIR") else { return self.volume().join("default.etcd") };
+        let inside = inside.replace("$(ORDINAL)", &self.0.ordinal.to_string());
+        self.volume().join(Path::new(&inside).strip_prefix(&spec.volume_at).expect("it is on the volume"))
+    }
+
+    pub fn wipe(&self) {
+        assert!(!self.is_running(), "stop {} before wiping its volume", self.id());
+        self.note("volume wiped");
+        for entry in fs::read_dir(self.volume()).unwrap() {
+            let path = entry.unwrap().path();
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
+        }
+    }
+
+    /// Makes the volume an empty disk of this size, for containers that start from now on.
+    pub fn limit_volume(&self, mebibytes: u32) {
+        let options = format!("size={mebibytes}m,mode=755");
+        tool::run(&["mount", "-n", "-t", "tmpfs", "-o", &options, "tmpfs", self.volume().to_str().unwrap()]);
+    }
+}

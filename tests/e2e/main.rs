@@ -1,0 +1,7 @@
+//! End-to-end tests: the built binary, run as a kubelet would run it, with real etcd and real DNS.
+//!
+//! `scripts/test` fetches the etcd versions that they need. After that, `cargo test --test e2e` works too.
+
+mod harness;
+
+mod lifecycle;
