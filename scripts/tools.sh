@@ -1,0 +1,127 @@
+# shellcheck shell=bash
+# Finds etcd and protoc for the scripts that source this file: on PATH, or else as packages unpacked
+# into the user's cache. It needs no root and installs nothing.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/etcd-usher
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+have() {
+  command -v "$1" >/dev/null
+}
+
+# need_etcd RELEASE: leaves etcd and etcdctl in $cache/etcd-RELEASE, where the end-to-end tests look.
+# RELEASE is 3.4, 3.5-old-auth, 3.5-new-auth (3.5.28 made Status and MemberList need a login), or any.
+need_etcd() {
+  local release=$1 oldest too_new suite
+  case $release in
+    3.4) oldest=3.4.0 too_new=3.5.0 suite=bookworm ;;
+    3.5-old-auth) oldest=3.5.0 too_new=3.5.28 suite=trixie ;;
+    3.5-new-auth) oldest=3.5.28 too_new=4.0.0 suite=forky ;;
+    any) oldest=3.4.0 too_new=4.0.0 suite= ;;
+    *) die "no such etcd release: $release (try 3.4, 3.5-old-auth or 3.5-new-auth)" ;;
+  esac
+  local home=$cache/etcd-$release packages=$cache/packages/etcd-$release
+
+  etcd_fits "$home" "$oldest" "$too_new" && return
+  local source folder
+  for source in path debian conda; do
+    case $source in
+      path) have etcd && folder=$(dirname "$(command -v etcd)") ;;
+      debian) from_apt "$packages" "$suite" etcd-server etcd-client && folder=$packages/usr/bin ;;
+      conda) from_conda "$packages" "etcd>=$oldest,<$too_new" && folder=$packages/bin ;;
+    esac || continue
+    if etcd_fits "$folder" "$oldest" "$too_new"; then
+      mkdir -p "$home"
+      ln -sf "$folder/etcd" "$folder/etcdctl" "$home/"
+      return
+    fi
+  done
+  die "found no etcd from $oldest to below $too_new on PATH, in Debian's packages or on conda-forge." \
+    "Copy etcd and etcdctl from such a release into $home/ and run this again."
+}
+
+# etcd_fits FOLDER OLDEST TOO_NEW
+etcd_fits() {
+  [[ -x $1/etcd && -x $1/etcdctl ]] || return
+  local version
+  version=$(env -i "$1/etcd" --version | sed -n 's/^etcd Version: //p')
+  [[ $version != "$3" ]] && printf '%s\n' "$2" "$version" "$3" | sort --check=quiet --version-sort
+}
+
+# Exports PROTOC, unless the one at hand will do. The etcd-client crate needs it, with its standard includes.
+need_protoc() {
+  protoc_works "${PROTOC:-protoc}" && return
+  local home=$cache/packages/protoc
+  export PROTOC=$home/bin/protoc
+  protoc_works "$PROTOC" && return
+  protoc_from_apt "$home" && protoc_works "$PROTOC" && return
+  from_conda "$home" libprotobuf && protoc_works "$PROTOC" && return
+  die "found no protoc with its standard includes. Install it (Debian: protobuf-compiler and" \
+    "libprotobuf-dev; Fedora: protobuf-compiler and protobuf-devel), or point PROTOC at one."
+}
+
+protoc_works() {
+  "$1" ${PROTOC_INCLUDE:+"-I$PROTOC_INCLUDE"} -o /dev/null google/protobuf/descriptor.proto 2>/dev/null
+}
+
+protoc_from_apt() {
+  from_apt "$1" "" protobuf-compiler libprotobuf-dev '^libproto(c|buf)[0-9]+(t64)?$' || return
+  mkdir -p "$1/bin"
+  cat >"$1/bin/protoc" <<'WRAPPER'
+#!/bin/sh
+usr=$(dirname "$0")/../usr
+for library in "$usr"/lib/*/libprotoc.so.*; do LD_LIBRARY_PATH=$(dirname "$library"); done
+export LD_LIBRARY_PATH
+exec "$usr/bin/protoc" "$@"
+WRAPPER
+  chmod +x "$1/bin/protoc"
+}
+
+# from_apt FOLDER SUITE PACKAGE...: unpacks packages from a Debian suite on the machine's own mirror,
+# or with an empty SUITE from the machine's own sources. apt checks their signatures, and keeps its state aside.
+from_apt() (
+  folder=$1 suite=$2
+  shift 2
+  have apt-get && have dpkg-deb || exit
+  work=$(mktemp -d) || exit
+  trap 'rm -rf "$work"' EXIT
+  cd "$work" && mkdir -p lists/partial archives/partial || exit
+  apt=(apt-get -qq -o "Dir::State::lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)"
+    -o Acquire::Languages=none -o Acquire::Retries=3)
+  if [[ -n $suite ]]; then
+    keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    mirror=$(debian_mirror)
+    [[ -n $mirror && -f $keyring ]] || exit
+    echo "deb [signed-by=$keyring] $mirror $suite main" >sources.list
+    apt+=(-o "Dir::Etc::sourcelist=$work/sources.list" -o Dir::Etc::sourceparts=-)
+  fi
+  echo "Fetching $1 with apt${suite:+, from Debian $suite}" >&2
+  "${apt[@]}" update >&2 && "${apt[@]}" download "$@" >&2 || exit
+  rm -rf "$folder" && mkdir -p "$folder" || exit
+  for package in ./*.deb; do
+    dpkg-deb --extract "$package" "$folder" || exit
+  done
+)
+
+# The configured source that serves this Debian release itself, and not its security updates.
+debian_mirror() {
+  local id codename
+  # shellcheck source=/dev/null
+  read -r id codename < <(. /etc/os-release && echo "$ID ${VERSION_CODENAME:-}")
+  [[ $id == debian ]] || return
+  # shellcheck disable=SC2016 # apt expands this.
+  apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $codename" 'Component: main' | sed -n 1p
+}
+
+# from_conda FOLDER SPEC
+from_conda() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || return
+  echo "Fetching $2 from conda-forge" >&2
+  rm -rf "$1"
+  "$conda" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2" >&2
+}
