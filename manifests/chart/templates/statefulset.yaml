@@ -1,0 +1,195 @@
+{{- include "etcd.validate" . -}}
+{{- $name := include "etcd.name" . -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}
+  {{- include "etcd.namespaceAndLabels" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  {{- with .Values.firstOrdinal }}
+  ordinals: {start: {{ int . }}}
+  {{- end }}
+  serviceName: {{ $name }}-peers
+  # No member is Ready without a quorum, so starting them one by one would deadlock.
+  podManagementPolicy: Parallel
+  minReadySeconds: {{ int .Values.minReadySeconds }}
+  selector:
+    matchLabels: {{- include "etcd.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "etcd.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        kubectl.kubernetes.io/default-container: etcd
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      automountServiceAccountToken: {{ .Values.usher.kubeApi }}
+      # A Service named etcd would add ETCD_* variables, which etcd takes for settings.
+      enableServiceLinks: false
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      affinity:
+        {{- if .Values.affinity }}
+        {{- toYaml .Values.affinity | nindent 8 }}
+        {{- else if eq .Values.antiAffinity "required" }}
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {{- include "etcd.selector" . | nindent 18 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "etcd.selector" . | nindent 20 }}
+        {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "etcd.selector" . | nindent 14 }}
+        {{- end }}
+      {{- if .Values.usher.image }}
+      initContainers:
+        - name: install
+          image: {{ .Values.usher.image | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          args: [install, /opt/etcd-usher]
+          # The same as etcd's, which costs nothing and keeps the pod's QoS class.
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          volumeMounts:
+            - {name: usher, mountPath: /opt/etcd-usher}
+      {{- end }}
+      containers:
+        - name: etcd
+          image: {{ .Values.etcd.image | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          command: [etcd-usher, start, --, etcd]
+          args:
+            - --data-dir=/var/lib/etcd/data
+            {{- range $flag, $value := .Values.etcd.flags }}
+            {{- if not (kindIs "invalid" $value) }}
+            - {{ printf "--%s=%s" $flag (include "etcd.flagValue" $value) | quote }}
+            {{- end }}
+            {{- end }}
+          envFrom:
+            - configMapRef: {name: {{ $name }}-founding}
+          env:
+            {{- if .Values.usher.image }}
+            - {name: PATH, value: "/opt/etcd-usher:/usr/local/bin:/usr/bin:/bin"}
+            {{- end }}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: USHER_SERVICE, value: {{ include "etcd.peers" . }}}
+            - {name: USHER_FIRST_ORDINAL, value: {{ int .Values.firstOrdinal | quote }}}
+            - {name: USHER_KUBE_API, value: {{ quote .Values.usher.kubeApi }}}
+            - {name: USHER_PRUNE_AFTER, value: {{ quote .Values.usher.pruneAfter }}}
+            - {name: USHER_LOG_FORMAT, value: {{ .Values.usher.logFormat }}}
+            - {name: USHER_PROBE_TIMEOUT, value: 2s}
+            {{- if .Values.auth.enabled }}
+            - {name: USHER_ENABLE_AUTH, value: "true"}
+            - {name: USHER_PASSWORD_FILE, value: /etc/etcd/auth/password}
+            {{- end }}
+            {{- if .Values.tls.enabled }}
+            - {name: ETCD_CERT_FILE, value: /etc/etcd/tls/tls.crt}
+            - {name: ETCD_KEY_FILE, value: /etc/etcd/tls/tls.key}
+            - {name: ETCD_TRUSTED_CA_FILE, value: /etc/etcd/tls/ca.crt}
+            - {name: ETCD_CLIENT_CERT_AUTH, value: "true"}
+            - {name: ETCD_PEER_CERT_FILE, value: /etc/etcd/peer-tls/tls.crt}
+            - {name: ETCD_PEER_KEY_FILE, value: /etc/etcd/peer-tls/tls.key}
+            - {name: ETCD_PEER_TRUSTED_CA_FILE, value: /etc/etcd/peer-tls/ca.crt}
+            - {name: ETCD_PEER_CLIENT_CERT_AUTH, value: "true"}
+            - {name: ETCDCTL_CERT, value: /etc/etcd/tls/tls.crt}
+            - {name: ETCDCTL_KEY, value: /etc/etcd/tls/tls.key}
+            - {name: ETCDCTL_CACERT, value: /etc/etcd/tls/ca.crt}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: client, containerPort: 2379}
+            - {name: peer, containerPort: 2380}
+          lifecycle:
+            preStop:
+              exec: {command: [etcd-usher, prestop]}
+          readinessProbe:
+            exec: {command: [etcd-usher, probe, ready]}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          # This passes while a member waits or loads its data, so there is no startup probe.
+          livenessProbe:
+            exec: {command: [etcd-usher, probe, live]}
+            periodSeconds: 10
+            timeoutSeconds: 3
+            failureThreshold: 6
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/etcd}
+            {{- if .Values.usher.image }}
+            - {name: usher, mountPath: /opt/etcd-usher, readOnly: true}
+            {{- end }}
+            {{- if .Values.auth.enabled }}
+            - {name: auth, mountPath: /etc/etcd/auth, readOnly: true}
+            {{- end }}
+            {{- if .Values.tls.enabled }}
+            - {name: tls, mountPath: /etc/etcd/tls, readOnly: true}
+            - {name: peer-tls, mountPath: /etc/etcd/peer-tls, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        {{- if .Values.usher.image }}
+        - name: usher
+          emptyDir: {}
+        {{- end }}
+        {{- if ne .Values.storage.type "claim" }}
+        - name: data
+          emptyDir:
+            sizeLimit: {{ .Values.storage.size }}
+            {{- if eq .Values.storage.type "memory" }}
+            medium: Memory
+            {{- end }}
+        {{- end }}
+        {{- if .Values.auth.enabled }}
+        - name: auth
+          secret:
+            secretName: {{ .Values.auth.secretName | default (printf "%s-root" $name) | quote }}
+            items: [{key: {{ quote .Values.auth.secretKey }}, path: password}]
+        {{- end }}
+        {{- if .Values.tls.enabled }}
+        - name: tls
+          secret: {secretName: {{ include "etcd.tlsSecret" . | quote }}}
+        - name: peer-tls
+          secret: {secretName: {{ .Values.tls.peerSecretName | default (include "etcd.tlsSecret" .) | quote }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+  {{- if eq .Values.storage.type "claim" }}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- if kindIs "string" .Values.storage.className }}
+        storageClassName: {{ quote .Values.storage.className }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ .Values.storage.size }}}
+  {{- end }}

@@ -1,0 +1,104 @@
+# Change this to scale. The pods that stay are not restarted.
+replicas: 3
+# How many pods found a new cluster. null means as many as replicas, up to three.
+founders: null
+# Set this to never once the cluster exists. If every disk is then lost, the pods
+# wait for you instead of founding an empty cluster.
+found: auto
+
+# Fixed once installed: these are part of each member's name or URL.
+fullnameOverride: ""
+firstOrdinal: 0
+clusterDomain: cluster.local
+
+etcd:
+  image: gcr.io/etcd-development/etcd:v3.5.30
+  # etcd's own flags, without the dashes.
+  flags:
+    auto-compaction-mode: periodic
+    auto-compaction-retention: 1h
+
+usher:
+  # An init container copies the binary from this image. Set it to "" if etcd.image has the binary.
+  image: etcd-usher:0.1.0
+  # Let the pods read their StatefulSet, to tell a scale-down from a restart.
+  kubeApi: true
+  # How long a member that was scaled away without leaving must be silent before it is removed.
+  pruneAfter: 5m
+  logFormat: text
+
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+storage:
+  # claim, emptyDir or memory. The last two lose a member's data with its pod.
+  type: claim
+  size: 8Gi
+  # null means the default StorageClass.
+  className: null
+
+tls:
+  enabled: false
+  # A Secret with tls.crt, tls.key and ca.crt. Give this or certManager.issuerRef.
+  secretName: ""
+  # Another such Secret for the peer port. With a CA of its own, no client can pose as a member.
+  peerSecretName: ""
+  certManager:
+    # As in {kind: ClusterIssuer, name: my-ca}. The issuer must fill in ca.crt.
+    issuerRef: {}
+
+auth:
+  # A newly founded cluster gets the user root, and has authentication on before it is Ready.
+  enabled: false
+  # Root's password. Give this or secretName.
+  rootPassword: ""
+  secretName: ""
+  secretKey: password
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+networkPolicy:
+  # Closes the peer port to all but the members, and the client port to all but these clients.
+  enabled: false
+  clients:
+    - podSelector: {}
+  extraIngress: []
+
+podDisruptionBudget:
+  enabled: true
+
+resources:
+  requests: {cpu: 100m, memory: 512Mi}
+  limits: {memory: 2Gi}
+
+# The pause between two pods of a rollout.
+minReadySeconds: 5
+
+# preferred or required: whether two members may share a node.
+antiAffinity: preferred
+# If set, these two replace the chart's own spreading over nodes and over zones.
+affinity: {}
+topologySpreadConstraints: []
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
