@@ -1,0 +1,67 @@
+//! What a data dir holds.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Identity;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Disk {
+    Empty,
+    Data(Data),
+    /// etcd cannot use what is there, or would lose writes in using it.
+    Damaged {
+        identity: Option<Identity>,
+        cause: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Data {
+    pub identity: Identity,
+    /// Left at its default by commands that read only the WAL's header.
+    pub log: Log,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Log {
+    pub last: Position,
+    /// The last entry that is not a membership change. Every new leader writes one, so it moves on
+    /// whenever the cluster has worked again.
+    pub last_normal: Position,
+    pub commit: u64,
+}
+
+/// A place in a raft log. The greater of two is the better log, as in an election.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Position {
+    pub term: u64,
+    pub index: u64,
+}
+
+impl Disk {
+    pub fn identity(&self) -> Option<Identity> {
+        match self {
+            Self::Empty => None,
+            Self::Data(data) => Some(data.identity),
+            Self::Damaged { identity, .. } => *identity,
+        }
+    }
+}
+
+impl fmt::Display for Disk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => f.write_str("empty"),
+            Self::Data(data) => data.identity.fmt(f),
+            Self::Damaged { cause, .. } => write!(f, "damaged: {cause}"),
+        }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "term {}, index {}", self.term, self.index)
+    }
+}

@@ -1,0 +1,88 @@
+//! The handshake: what a waiting pod tells its peers.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Disk, Facts, Identity, MemberId, Nonce, Plan, Position, RollCall, Url};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hello {
+    pub workload: String,
+    pub name: String,
+    pub peer_urls: Vec<Url>,
+    /// The pods that its discovery lists, so that pods with different DNS answers learn of each other.
+    pub sees: Vec<Url>,
+    pub holds: Holds,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Holds {
+    Empty {
+        nonce: Nonce,
+        spent: Vec<Nonce>,
+        plan: Option<Plan>,
+        withdrawn: Option<Plan>,
+    },
+    Data {
+        identity: Identity,
+        last: Position,
+        call: Option<RollCall>,
+        yielded_to: Option<MemberId>,
+    },
+    Damaged {
+        identity: Option<Identity>,
+    },
+    /// A state that only a later release knows. It is not empty.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Hello {
+    /// Nothing, until an empty disk has stored its nonce.
+    pub fn of(facts: &Facts) -> Option<Self> {
+        let holds = match &facts.disk {
+            Disk::Empty => {
+                let note = facts.notes.first_start.clone()?;
+                Holds::Empty {
+                    nonce: note.nonce,
+                    spent: note.spent,
+                    plan: note.plan,
+                    withdrawn: note.withdrawn,
+                }
+            }
+            Disk::Data(data) => {
+                let note = facts.notes.recovery.as_ref();
+                Holds::Data {
+                    identity: data.identity,
+                    last: data.log.last,
+                    call: note.map(|note| note.call.clone()),
+                    yielded_to: note.and_then(|note| note.yielded_to),
+                }
+            }
+            Disk::Damaged { identity, .. } => Holds::Damaged { identity: *identity },
+        };
+        Some(Self {
+            workload: facts.me.workload.clone(),
+            name: facts.me.name.clone(),
+            peer_urls: facts.me.peer_urls.clone(),
+            sees: facts.listing.known().map(|listed| listed.urls.clone()).unwrap_or_default(),
+            holds,
+        })
+    }
+}
+
+impl fmt::Display for Holds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty { .. } => f.write_str("an empty disk"),
+            Self::Data { identity, yielded_to: Some(winner), .. } => {
+                write!(f, "the data of {identity}, and has yielded to {winner}")
+            }
+            Self::Data { identity, last, .. } => write!(f, "the data of {identity}, up to {last}"),
+            Self::Damaged { .. } => f.write_str("damaged data"),
+            Self::Unknown => f.write_str("a disk in a state that this release does not know"),
+        }
+    }
+}

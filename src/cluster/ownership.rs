@@ -1,0 +1,64 @@
+//! Whose cluster is it? Addresses are recycled, so the etcd behind one of ours may be a stranger's.
+
+use std::time::Duration;
+
+use super::{ClusterId, Discovery, Facts, Member, Url, quorum};
+
+/// Longer than a stale DNS record lives. A lone member that is listed for this long is ours.
+const OUTLIVES_STALE_DNS: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    Ours,
+    Theirs,
+    /// It is not joined, and it still forbids a founding.
+    Unproven,
+}
+
+impl Facts {
+    pub fn claim(&self, cluster: ClusterId) -> Claim {
+        let views = self.running_in(cluster);
+        let named = |ours: bool| {
+            let mut workloads = views.clone().filter_map(|(_, running)| running.workload.as_ref());
+            workloads.any(|workload| (*workload == self.me.workload) == ours)
+        };
+        let by_address = matches!(self.policy.discovery, Discovery::Dns { .. });
+        let listed_by_user = matches!(self.policy.discovery, Discovery::Static(_))
+            && views.clone().any(|(peer, _)| self.is_listed(&peer.address.url));
+        if self.disk.identity().is_some_and(|own| own.cluster == cluster) || listed_by_user || named(true) {
+            return Claim::Ours;
+        }
+        if named(false) {
+            return Claim::Theirs;
+        }
+        let roster = self.backed(cluster).map(|backed| backed.roster);
+        let Some(roster) = roster.or_else(|| views.clone().next().map(|(_, running)| &running.roster)) else {
+            return Claim::Unproven;
+        };
+        let alone = by_address && roster.voters().count() == 1 && self.clock.steady < OUTLIVES_STALE_DNS;
+        match quorum::holds(roster.voters(), |voter| self.stands_here(voter)) {
+            true if !alone => Claim::Ours,
+            // Without quorum it may be ours, after all its addresses have changed.
+            false if self.has_quorum(cluster) && self.lists_me() => Claim::Theirs,
+            _ => Claim::Unproven,
+        }
+    }
+
+    /// Whether a member stands at a name or an address that discovery gives.
+    pub fn stands_here(&self, member: &Member) -> bool {
+        self.ordinal_of(member).is_some() || member.peer_urls.iter().any(|url| self.is_listed(url))
+    }
+
+    /// Whether a member is one that this workload may promote or remove.
+    pub fn owns(&self, member: &Member) -> bool {
+        let like_ours =
+            |url: &Url| url.ip().is_some() && [self.me.url().port(), Url::NOWHERE].contains(&url.port());
+        let by_address = matches!(self.policy.discovery, Discovery::Dns { .. });
+        self.stands_here(member) || (by_address && member.peer_urls.iter().all(like_ours))
+    }
+
+    pub fn ordinal_of(&self, member: &Member) -> Option<u32> {
+        let Discovery::Ordinals(set) = &self.policy.discovery else { return None };
+        member.peer_urls.iter().find_map(|url| set.ordinal_at(url, &self.me.workload))
+    }
+}

@@ -1,0 +1,91 @@
+//! Who this pod is, and what the user has asked of it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Url;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Me {
+    /// `SERVICE.NAMESPACE`. It is empty with `static`, where the user's list says who belongs.
+    pub workload: String,
+    pub name: String,
+    /// Never empty.
+    pub peer_urls: Vec<Url>,
+}
+
+impl Me {
+    pub fn url(&self) -> &Url {
+        &self.peer_urls[0]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Policy {
+    pub discovery: Discovery,
+    /// How many members found the cluster.
+    pub size: usize,
+    pub max_voters: Option<usize>,
+    pub found: Found,
+    pub leave: Leave,
+    pub kube_api: bool,
+    pub prune_after: Option<Duration>,
+    /// How long a learner may be silent before it is cleared away.
+    pub learner_timeout: Duration,
+    /// The user's `--initial-cluster-token`.
+    pub token: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Discovery {
+    Ordinals(StatefulSet),
+    Dns { service: String },
+    Static(Vec<(String, Url)>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StatefulSet {
+    pub name: String,
+    /// The headless Service, as it was typed.
+    pub service: String,
+    pub ordinal: u32,
+    /// The ordinal of its first pod, if the user has given it.
+    pub first: Option<u32>,
+}
+
+impl StatefulSet {
+    pub fn pod(&self, ordinal: u32) -> String {
+        format!("{}-{ordinal}", self.name)
+    }
+
+    pub fn host(&self, ordinal: u32) -> String {
+        format!("{}.{}", self.pod(ordinal), self.service)
+    }
+
+    pub fn ordinal_of(&self, pod: &str) -> Option<u32> {
+        let ordinal = pod.strip_prefix(&self.name)?.strip_prefix('-')?.parse().ok()?;
+        (self.pod(ordinal) == pod).then_some(ordinal)
+    }
+
+    /// The ordinal of the pod at this URL, whether the Service is spelled short or in full.
+    pub fn ordinal_at(&self, url: &Url, workload: &str) -> Option<u32> {
+        let (pod, service) = url.host().split_once('.')?;
+        let same = service.split('.').zip(workload.split('.')).all(|(theirs, ours)| theirs == ours);
+        self.ordinal_of(pod).filter(|_| same)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Found {
+    Auto,
+    Never,
+    /// Only while this file exists.
+    Permit(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Leave {
+    Auto,
+    Always,
+    Never,
+}

@@ -1,0 +1,39 @@
+//! Every decision. Facts go in; a step, or a reason to wait, comes out. There is no I/O and no clock here.
+
+mod change;
+mod found;
+mod join;
+pub mod leave;
+pub mod probe;
+mod prune;
+pub mod recover;
+pub mod relay;
+pub mod start;
+mod step;
+pub mod tend;
+mod wait;
+
+#[cfg(test)]
+mod stories;
+
+pub use step::{Change, Launch, Proof, Step};
+pub use wait::Wait;
+
+use std::time::Duration;
+
+use crate::cluster::Facts;
+
+/// A reason to wait travels as the `Err`, so that a guard reads as `guard(facts)?`.
+pub type Decision = Result<Step, Wait>;
+
+/// Live peers answer well within this. A decision that can do without the others does not wait longer.
+const STRAGGLERS: Duration = Duration::from_millis(250);
+
+fn settle(facts: &Facts) -> Result<(), Wait> {
+    if facts.is_complete() || facts.clock.looked >= STRAGGLERS { Ok(()) } else { Err(Wait::Looking) }
+}
+
+/// Gives a reason only once everybody has had their time to answer.
+fn explain(facts: &Facts, reason: Wait) -> Wait {
+    if facts.is_complete() { reason } else { Wait::Looking }
+}

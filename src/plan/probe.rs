@@ -1,0 +1,57 @@
+//! The probes: would traffic be served, and would a restart help?
+
+use crate::cluster::Read;
+
+/// Pass or fail, with one line that says why.
+pub type Verdict = Result<String, String>;
+
+/// What `start` or the companion last said.
+#[derive(Clone, Debug, Default)]
+pub struct Situation {
+    /// `start` has become etcd.
+    pub launched: bool,
+    pub waiting: Option<String>,
+    pub needs_more_pods: bool,
+    /// Authentication was asked for, and is not enabled yet.
+    pub auth_due: bool,
+}
+
+/// `ordered` is for an `OrderedReady` StatefulSet, which makes no further pod until this one is ready.
+pub fn ready(situation: &Situation, read: &Read, alarms: &[String], ordered: bool) -> Verdict {
+    let why = match (read, &situation.waiting) {
+        _ if situation.launched && situation.auth_due => "authentication is not enabled yet".into(),
+        (Read::Backed(_) | Read::Served | Read::Denied(_), _) if situation.launched => {
+            return match alarms {
+                [] => Ok("this voter serves linearizable reads".into()),
+                _ if alarms.iter().all(|alarm| alarm == "NOSPACE") => {
+                    Ok("this voter serves reads, but refuses writes under the NOSPACE alarm".into())
+                }
+                _ => Err(format!("etcd has raised the alarm {}", alarms.join(", "))),
+            };
+        }
+        (Read::Refused(why), _) if situation.launched => {
+            format!("etcd's client port refuses this probe: {why}")
+        }
+        (Read::Failed(why), None) if situation.launched => format!("etcd serves no linearizable read: {why}"),
+        (_, Some(waiting)) => format!("waiting: {waiting}"),
+        (_, None) => "start is still deciding".into(),
+    };
+    match ordered && situation.needs_more_pods {
+        true => Ok(format!("not serving, but the next pod may be needed; {why}")),
+        false => Err(why),
+    }
+}
+
+/// `silence` is why the peer port gave no answer just now.
+pub fn live(situation: &Situation, answered_before: bool, silence: Option<&str>) -> Verdict {
+    match (situation.launched, silence) {
+        (false, _) => {
+            Ok(situation.waiting.as_ref().map_or("start is deciding".into(), |why| format!("waiting: {why}")))
+        }
+        (true, None) => Ok("etcd answers on its peer port".into()),
+        (true, Some(why)) if answered_before => {
+            Err(format!("etcd has stopped answering on its peer port: {why}"))
+        }
+        (true, Some(_)) => Ok("etcd is still loading".into()),
+    }
+}

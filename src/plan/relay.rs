@@ -1,0 +1,37 @@
+//! Which peers this pod's etcd cannot dial, although they run.
+
+use crate::cluster::{Address, Discovery, Facts, Identity, MemberId, Route};
+
+/// A peer whose raft messages are to be fetched for this pod's etcd.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub address: Address,
+    /// Who may be there. A member without quorum does not say.
+    pub candidates: Vec<MemberId>,
+    pub own: Identity,
+}
+
+pub fn sources(facts: &Facts) -> Vec<Source> {
+    let (Some(own), Some(local)) = (facts.disk.identity(), facts.local()) else { return Vec::new() };
+    let by_address = matches!(facts.policy.discovery, Discovery::Dns { .. });
+    // If this pod has moved, another may stand at a third one's old URL, and only seem to be in place.
+    let i_moved = local.roster.get(own.member).is_some_and(|me| !me.is_at_any(&facts.me.peer_urls));
+    let others = local.roster.iter().filter(|member| member.id != own.member);
+    let source = |address: &Address, id: Option<MemberId>| {
+        let in_place = local.roster.at(&address.url).map(|member| member.id);
+        let candidates: Vec<MemberId> = match (&address.route, id) {
+            (Route::Via(_), _) => in_place.into_iter().collect(),
+            _ if !by_address || (in_place.is_some() && id.is_none() && !i_moved) => Vec::new(),
+            _ => {
+                let ids = others.clone().map(|member| member.id);
+                ids.filter(|other| Some(*other) != in_place && id.is_none_or(|id| id == *other)).collect()
+            }
+        };
+        (!candidates.is_empty()).then(|| Source { address: address.clone(), candidates, own })
+    };
+    facts
+        .running_in(own.cluster)
+        .filter(|(peer, _)| !facts.me.peer_urls.contains(&peer.address.url))
+        .filter_map(|(peer, running)| source(&peer.address, running.id))
+        .collect()
+}

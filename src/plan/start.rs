@@ -1,0 +1,104 @@
+//! `start`: found, join, rejoin, or wait.
+
+use std::time::Duration;
+
+use super::{Decision, Launch, Proof, Step, Wait, explain, found, join, recover, settle};
+use crate::cluster::{
+    Answer, Backed, Claim, ClusterId, Data, Disk, Facts, FirstStart, Identity, Peer, Running,
+};
+
+/// A member with data never looks at its peers for longer than this.
+const LONGEST_LOOK: Duration = Duration::from_millis(900);
+/// How long it waits for a peer that disagrees, once one has vouched for it.
+const SHORT_LOOK: Duration = Duration::from_millis(100);
+/// How many failed starts in a row call for a trial.
+const STRIKES: u32 = 2;
+
+pub fn plan(facts: &Facts) -> Decision {
+    match &facts.disk {
+        Disk::Data(data) => with_data(facts, data),
+        Disk::Damaged { identity, cause } => when_damaged(facts, *identity, cause),
+        Disk::Empty => when_empty(facts),
+    }
+}
+
+fn with_data(facts: &Facts, data: &Data) -> Decision {
+    let own = data.identity;
+    if let Some(decision) = recover::resume(facts, data) {
+        return decision;
+    }
+    let backed = facts.backed(own.cluster);
+    if backed.is_some_and(|backed| backed.roster.get(own.member).is_none()) {
+        return Ok(Step::SetAside(Proof(format!("a quorum has removed {own}"))));
+    }
+    if backed.is_none() {
+        let is_rival =
+            |c: &ClusterId| *c != own.cluster && facts.has_quorum(*c) && facts.claim(*c) == Claim::Ours;
+        if let Some(rival) = facts.clusters().into_iter().find(is_rival) {
+            return Err(Wait::TwoClusters(own.cluster, rival));
+        }
+        if !has_seen_enough(facts, own) {
+            return Err(Wait::Looking);
+        }
+    }
+    Ok(if facts.notes.strikes >= STRIKES { Step::Trial } else { Step::Launch(Launch::Rejoin(own)) })
+}
+
+/// After a full restart no client port answers, so the look ends early unless a peer casts doubt.
+fn has_seen_enough(facts: &Facts, own: Identity) -> bool {
+    let vouches = |(_, running): (&Peer, &Running)| {
+        running.cluster == own.cluster && running.roster.get(own.member).is_some()
+    };
+    let heard_all =
+        facts.listing.known().is_some() && facts.peers.iter().all(|p| p.answer != Answer::Pending);
+    let vouched = facts.running().any(vouches) && facts.clock.looked >= SHORT_LOOK;
+    facts.is_complete()
+        || facts.clock.looked >= LONGEST_LOOK
+        || (facts.running().all(vouches) && (heard_all || vouched))
+}
+
+fn when_damaged(facts: &Facts, identity: Option<Identity>, cause: &str) -> Decision {
+    settle(facts)?;
+    match (our_cluster(facts)?, identity) {
+        (Some(backed), Some(own)) if backed.cluster != own.cluster => {
+            Err(Wait::TwoClusters(own.cluster, backed.cluster))
+        }
+        (Some(backed), _) => Ok(Step::SetAside(Proof(format!(
+            "it is damaged ({cause}), and cluster {} holds quorum without it",
+            backed.cluster
+        )))),
+        (None, _) => Err(explain(facts, Wait::Damaged(cause.to_owned()))),
+    }
+}
+
+fn when_empty(facts: &Facts) -> Decision {
+    let Some(note) = &facts.notes.first_start else {
+        return Ok(Step::Note(FirstStart::new(facts.random)));
+    };
+    if let Some(launch) = found::late_founder(facts, note) {
+        return settle(facts).map(|()| Step::Launch(launch));
+    }
+    settle(facts)?;
+    if let Some(backed) = our_cluster(facts)? {
+        return join::plan(facts, note, backed);
+    }
+    match facts.running().find(|(_, running)| facts.claim(running.cluster) != Claim::Theirs) {
+        Some((peer, running))
+            if facts.claim(running.cluster) == Claim::Unproven && running.read.shows_quorum() =>
+        {
+            Err(explain(facts, Wait::Unproven(Box::new(peer.clone()))))
+        }
+        Some((_, running)) => Err(Wait::for_list(facts, running.cluster)),
+        None => found::plan(facts, note),
+    }
+}
+
+/// The one cluster of this workload that has quorum.
+fn our_cluster(facts: &Facts) -> Result<Option<Backed<'_>>, Wait> {
+    let is_ours = |cluster: &ClusterId| facts.has_quorum(*cluster) && facts.claim(*cluster) == Claim::Ours;
+    match facts.clusters().into_iter().filter(is_ours).collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        [cluster] => facts.backed(cluster).map(Some).ok_or_else(|| Wait::for_list(facts, cluster)),
+        [one, other, ..] => Err(Wait::TwoClusters(one, other)),
+    }
+}

@@ -1,0 +1,125 @@
+//! The things that a plan can ask for.
+
+use std::fmt;
+
+use crate::cluster::text::join;
+use crate::cluster::{
+    Address, ClusterId, FirstStart, Identity, Member, MemberId, Plan, RollCall, Roster, Url,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// Become etcd.
+    Launch(Launch),
+    /// Run etcd as a child for a moment, to learn why it keeps dying.
+    Trial,
+    Note(FirstStart),
+    SetAside(Proof),
+    /// Ask one member to change the cluster.
+    Change {
+        cluster: ClusterId,
+        via: Address,
+        change: Change,
+    },
+    /// Take part in a roll call, with the log as it is now.
+    Enrol(RollCall),
+    /// Promise not to start etcd, in favour of a better log; or take that back.
+    Yield(Option<MemberId>),
+    DropRecovery(&'static str),
+    /// Send etcd SIGTERM, so that `start` decides again.
+    StopEtcd(&'static str),
+    /// There is nothing to do, for this reason.
+    Done(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Launch {
+    Rejoin(Identity),
+    Found(Identity, Plan),
+    Join(Identity, Roster),
+    /// Raise the commit index, and force a new cluster of this member alone.
+    Force(Identity),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Change {
+    /// Add this pod as a learner. etcd refuses while voters are `absent`.
+    Add {
+        peer_urls: Vec<Url>,
+        absent: Vec<Member>,
+    },
+    Promote(Member),
+    Remove(Member, Proof),
+    Move(Member, Vec<Url>),
+    HandOver(Member),
+    EnableAuth,
+}
+
+/// Why a destructive step is safe. Only the planner can make one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Proof(pub(super) String);
+
+impl Launch {
+    pub fn identity(&self) -> Identity {
+        let (Self::Rejoin(identity)
+        | Self::Found(identity, _)
+        | Self::Join(identity, _)
+        | Self::Force(identity)) = self;
+        *identity
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Launch(launch) => launch.fmt(f),
+            Self::Trial => f.write_str("try etcd on this data, to learn why it died in its last starts"),
+            Self::Note(FirstStart { plan: Some(plan), .. }) => {
+                let founders = join(plan.founders.iter().map(|founder| &founder.name), ", ");
+                write!(f, "agree to found cluster {} with {founders}", plan.cluster_id())
+            }
+            Self::Note(FirstStart { withdrawn: Some(plan), .. }) => {
+                write!(f, "withdraw from founding cluster {}", plan.cluster_id())
+            }
+            Self::Note(note) => write!(f, "mark this empty disk with nonce {}", note.nonce),
+            Self::SetAside(proof) => write!(f, "set this data aside, because {}", proof.0),
+            Self::Change { change, .. } => change.fmt(f),
+            Self::Enrol(call) => write!(f, "take part in the roll call to recover cluster {}", call.cluster),
+            Self::Yield(Some(winner)) => write!(f, "yield to member {winner}, which has the best log"),
+            Self::Yield(None) => f.write_str("stop yielding, because this is now the best log"),
+            Self::DropRecovery(why) => write!(f, "end the recovery, because {why}"),
+            Self::StopEtcd(why) => write!(f, "stop etcd, because {why}"),
+            Self::Done(why) => f.write_str(why),
+        }
+    }
+}
+
+impl fmt::Display for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rejoin(identity) => write!(f, "rejoin as {identity}"),
+            Self::Found(identity, _) => write!(f, "found as {identity}"),
+            Self::Join(identity, _) => write!(f, "join as {identity}"),
+            Self::Force(identity) => write!(f, "recover: force a new cluster from {identity}"),
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Add { peer_urls, absent } => {
+                write!(f, "add {} as a learner", join(peer_urls, ","))?;
+                if !absent.is_empty() {
+                    write!(f, " (etcd may refuse until {} is back or removed)", join(absent, " and "))?;
+                }
+                Ok(())
+            }
+            Self::Promote(member) => write!(f, "promote {member}"),
+            Self::Remove(member, proof) => write!(f, "remove {member}, because {}", proof.0),
+            Self::Move(member, urls) => write!(f, "move {member} to {}", join(urls, ",")),
+            Self::HandOver(member) => write!(f, "hand leadership to {member}"),
+            Self::EnableAuth => f.write_str("create the root user and enable authentication"),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The companion: what must happen while etcd runs.
+
+use std::time::Duration;
+
+use super::{Change, Decision, Step, Wait, change, explain, prune, recover, settle};
+use crate::cluster::{Backed, Discovery, Facts, Member, MemberId};
+
+/// Cluster DNS may give a restarted pod's last address for 30 s, and a peer may need the relay for as long.
+const STALE_DNS: Duration = Duration::from_secs(40);
+/// An etcd that has lived this long did not die over its data.
+const SURVIVED: Duration = Duration::from_secs(10);
+
+/// Housekeeping in this pod alone. One that fails holds up no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Chore {
+    /// The WAL exists, so the note is spent.
+    DropFirstStart,
+    WriteMemberId(MemberId),
+    /// From now on, silence on the peer port fails `probe live`.
+    NoteAnswered,
+    ClearStrikes,
+    DropRecovery,
+    DropPermit,
+}
+
+pub fn chores(facts: &Facts) -> Vec<Chore> {
+    let Some(own) = facts.disk.identity() else { return Vec::new() };
+    let healthy = facts.local().is_some_and(|local| local.read.shows_quorum());
+    let due = [
+        (facts.notes.first_start.is_some(), Chore::DropFirstStart),
+        (true, Chore::WriteMemberId(own.member)),
+        (facts.local().is_some(), Chore::NoteAnswered),
+        (facts.notes.strikes > 0 && (healthy || facts.clock.waited >= SURVIVED), Chore::ClearStrikes),
+        (facts.notes.recovery.is_some() && healthy, Chore::DropRecovery),
+        (facts.permit && healthy, Chore::DropPermit),
+    ];
+    due.into_iter().filter_map(|(is_due, chore)| is_due.then_some(chore)).collect()
+}
+
+/// Whether this pod's own etcd shows that the peers need not be asked.
+pub fn all_is_well(facts: &Facts) -> bool {
+    let (Some(own), Some(local)) = (facts.disk.identity(), facts.local()) else { return false };
+    let young = matches!(facts.policy.discovery, Discovery::Ordinals(_)) && facts.clock.waited < STALE_DNS;
+    local.read.shows_quorum()
+        && !young
+        && !facts.notes.auth_due
+        && local.roster.get(own.member).is_some_and(|me| !me.learner && me.is_at_exactly(&facts.me.peer_urls))
+        && local.roster.iter().all(|member| prune::patience(facts, member).is_none())
+}
+
+pub fn plan(facts: &Facts) -> Decision {
+    let (Some(own), Some(_)) = (facts.disk.identity(), facts.local()) else {
+        return Err(explain(facts, Wait::Loading));
+    };
+    settle(facts)?;
+    if let Some(step) = recover::summon(facts, own) {
+        return Ok(step);
+    }
+    let backed = facts.backed(own.cluster).ok_or_else(|| Wait::for_list(facts, own.cluster))?;
+    // A member that was removed while its peers moved is never told so by etcd.
+    let Some(me) = backed.roster.get(own.member) else {
+        return Ok(Step::StopEtcd("a quorum has removed this member"));
+    };
+    if !me.is_at_exactly(&facts.me.peer_urls) {
+        return relocate(facts, backed, me);
+    }
+    if facts.notes.auth_due {
+        return Ok(change::ask(backed, Change::EnableAuth));
+    }
+    let is_ready = |learner: &&Member| {
+        (learner.id == me.id || facts.owns(learner)) && change::is_promotable(facts, backed, learner)
+    };
+    if let Some(learner) = backed.roster.learners().find(is_ready) {
+        return change::promote(facts, backed, learner);
+    }
+    if me.learner {
+        return Err(explain(facts, reachable(facts, backed).err().unwrap_or(Wait::Loading)));
+    }
+    prune::plan(facts, backed).unwrap_or_else(|| match facts.is_complete() {
+        true => Ok(Step::Done("the membership is in order".into())),
+        false => Err(Wait::Looking),
+    })
+}
+
+fn relocate(facts: &Facts, backed: Backed<'_>, me: &Member) -> Decision {
+    // MemberUpdate clears a learner's flag (before 3.5.31 and 3.6.12), so it joins again instead.
+    if me.learner {
+        return change::remove(facts, backed, me, "it has moved while it was a learner".into());
+    }
+    reachable(facts, backed)?;
+    match backed.roster.iter().find(|member| member.id != me.id && member.is_at_any(&facts.me.peer_urls)) {
+        Some(holder) => change::vacate(facts, backed, holder),
+        None => Ok(change::ask(backed, Change::Move(me.clone(), facts.me.peer_urls.clone()))),
+    }
+}
+
+/// This pod's URL really leads to this pod's etcd.
+fn reachable(facts: &Facts, backed: Backed<'_>) -> Result<(), Wait> {
+    let own = facts.disk.identity().map(|own| own.member);
+    let there = facts.at(facts.me.url()).and_then(|peer| peer.running());
+    if there.is_some_and(|there| there.cluster == backed.cluster && there.id.is_none_or(|id| Some(id) == own))
+    {
+        return Ok(());
+    }
+    let answer = facts.at(facts.me.url()).map(|peer| peer.to_string()).unwrap_or_default();
+    Err(explain(facts, Wait::OwnUrl(answer)))
+}

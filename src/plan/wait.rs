@@ -1,0 +1,323 @@
+//! Every reason to wait: why, for whom, and what a person can do. `docs/on-call.md` explains each.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::cluster::text::{join, seconds};
+use crate::cluster::{ClusterId, Facts, Member, MemberId, Peer, Read, Url};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Wait {
+    /// Answers are still coming in. This is never shown.
+    Looking,
+
+    Discovery(String),
+    Unlisted(Url),
+    Peers(Vec<Peer>),
+    Founders {
+        have: usize,
+        need: usize,
+    },
+    SameName(String),
+    FirstOrdinal {
+        lowest: u32,
+        will_assume: bool,
+    },
+    Steady(Duration),
+    NotAFounder(Vec<String>),
+    FoundingOff,
+    NoPermit(PathBuf),
+    Agreement(Vec<String>),
+    OldPlan(Vec<String>),
+    Founding(ClusterId),
+
+    NoQuorum {
+        cluster: ClusterId,
+        absent: Vec<Member>,
+        voters: usize,
+    },
+    Credentials(Box<Peer>),
+    Unproven(Box<Peer>),
+    TwoClusters(ClusterId, ClusterId),
+    Damaged(String),
+
+    OldEtcd(String),
+    SeatTaken(Member),
+    OtherLearner(Member),
+    StandBy(usize),
+    Moving,
+    OwnUrl(String),
+    Majority {
+        removing: Member,
+        absent: Vec<Member>,
+    },
+    Turn(Vec<Member>),
+    Departed {
+        member: Member,
+        after: Duration,
+    },
+    Leader,
+    Loading,
+
+    RollCall(Vec<String>),
+    Yielding(Vec<String>),
+    Yielded(MemberId),
+
+    /// A step was tried, and will be tried again.
+    Failed {
+        step: String,
+        error: String,
+    },
+}
+
+impl Wait {
+    /// Why a cluster that answers gives no quorum-backed member list.
+    pub fn for_list(facts: &Facts, cluster: ClusterId) -> Self {
+        let views = facts.running_in(cluster);
+        let shut =
+            views.clone().find(|(_, running)| matches!(running.read, Read::Denied(_) | Read::Refused(_)));
+        let roster = views.map(|(_, running)| &running.roster).max_by_key(|roster| roster.0.len());
+        let voters = roster.into_iter().flat_map(|roster| roster.voters());
+        let absent: Vec<Member> =
+            voters.clone().filter(|v| facts.find(cluster, v.id).is_none()).cloned().collect();
+        let reason = match shut {
+            Some((peer, _)) => Self::Credentials(Box::new(peer.clone())),
+            None if absent.is_empty() && voters.clone().all(|voter| !voter.started) => {
+                Self::Founding(cluster)
+            }
+            None => Self::NoQuorum { cluster, absent, voters: voters.count() },
+        };
+        super::explain(facts, reason)
+    }
+
+    /// A stable word for this reason, for logs, `status` and the on-call page.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Looking => "looking",
+            Self::Discovery(_) => "discovery",
+            Self::Unlisted(_) => "unlisted",
+            Self::Peers(_) => "peers",
+            Self::Founders { .. } => "founders",
+            Self::SameName(_) => "same-name",
+            Self::FirstOrdinal { .. } => "first-ordinal",
+            Self::Steady(_) => "steady",
+            Self::NotAFounder(_) => "not-a-founder",
+            Self::FoundingOff => "founding-off",
+            Self::NoPermit(_) => "no-permit",
+            Self::Agreement(_) => "agreement",
+            Self::OldPlan(_) => "old-plan",
+            Self::Founding(_) => "founding",
+            Self::NoQuorum { .. } => "no-quorum",
+            Self::Credentials(_) => "credentials",
+            Self::Unproven(_) => "unproven",
+            Self::TwoClusters(..) => "two-clusters",
+            Self::Damaged(_) => "damaged",
+            Self::OldEtcd(_) => "old-etcd",
+            Self::SeatTaken(_) => "seat-taken",
+            Self::OtherLearner(_) => "other-learner",
+            Self::StandBy(_) => "stand-by",
+            Self::Moving => "moving",
+            Self::OwnUrl(_) => "own-url",
+            Self::Majority { .. } => "majority",
+            Self::Turn(_) => "turn",
+            Self::Departed { .. } => "departed",
+            Self::Leader => "leader",
+            Self::Loading => "loading",
+            Self::RollCall(_) => "roll-call",
+            Self::Yielding(_) => "yielding",
+            Self::Yielded(_) => "yielded",
+            Self::Failed { .. } => "step-failed",
+        }
+    }
+
+    /// Whether the wait may end only once more pods exist, or once this one is in DNS. Under
+    /// `OrderedReady`, neither happens until this pod is ready.
+    pub fn needs_more_pods(&self) -> bool {
+        matches!(
+            self,
+            Self::Discovery(_)
+                | Self::Unlisted(_)
+                | Self::Peers(_)
+                | Self::Founders { .. }
+                | Self::FirstOrdinal { .. }
+                | Self::NotAFounder(_)
+                | Self::FoundingOff
+                | Self::NoPermit(_)
+                | Self::NoQuorum { .. }
+                | Self::Damaged(_)
+                | Self::RollCall(_)
+                | Self::Yielded(_)
+        )
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Looking => write!(f, "the peers have not answered yet"),
+            Self::Discovery(error) => {
+                write!(f, "the peers cannot be looked up: {error}. Check cluster DNS and USHER_SERVICE")
+            }
+            Self::Unlisted(url) => write!(
+                f,
+                "DNS does not yet give this pod's own address for {}. If that lasts, check that USHER_SERVICE \
+                 is the headless Service, and that it sets publishNotReadyAddresses",
+                url.host()
+            ),
+            Self::Peers(peers) => write!(
+                f,
+                "no cluster can be joined, and none is founded until every pod answers that it is empty: {}. \
+                 Check those pods, and the network to their peer port",
+                join(peers, "; ")
+            ),
+            Self::Founders { have, need } => write!(
+                f,
+                "{have} of the {need} pods that found the cluster are here. Start more, or lower USHER_SIZE"
+            ),
+            Self::SameName(name) => {
+                write!(f, "two pods call themselves {name}. Give each an ETCD_NAME of its own")
+            }
+            Self::FirstOrdinal { lowest, will_assume } => write!(
+                f,
+                "no pod below ordinal {lowest} is listed, and one of them may hold data{}. If the StatefulSet \
+                 starts at {lowest}, set USHER_FIRST_ORDINAL",
+                if *will_assume { "; giving them time to appear" } else { "" }
+            ),
+            Self::Steady(time) => {
+                write!(f, "more pods may appear, so DNS must list the same ones for {} first", seconds(*time))
+            }
+            Self::NotAFounder(founders) => write!(
+                f,
+                "the cluster is founded by {}, and this pod joins afterwards. If that lasts, read their logs",
+                founders.join(", ")
+            ),
+            Self::FoundingOff => write!(
+                f,
+                "no cluster answers, and USHER_FOUND is never. Bring a member back, or set USHER_FOUND=auto \
+                 for a first install"
+            ),
+            Self::NoPermit(path) => write!(
+                f,
+                "no cluster answers, and the permit {path:?} does not exist. Bring a member back, or create \
+                 that file for a first install"
+            ),
+            Self::Agreement(names) => write!(
+                f,
+                "the same founding plan is still to come from {}. If that lasts, read their logs, and compare \
+                 USHER_SIZE, USHER_FOUND and the cluster token",
+                names.join(", ")
+            ),
+            Self::OldPlan(names) => write!(
+                f,
+                "an earlier founding with {} could still be running. Bring those pods back; if they are gone \
+                 for good, empty this pod's volume",
+                names.join(", ")
+            ),
+            Self::Founding(cluster) => {
+                write!(
+                    f,
+                    "cluster {cluster} is being founded. If that lasts, check that its pods reach each other"
+                )
+            }
+            Self::NoQuorum { cluster, absent, .. } if absent.is_empty() => write!(
+                f,
+                "cluster {cluster} has no quorum, though every voter runs. If that lasts, check that they \
+                 reach each other, and see `etcd-usher status` and `etcd-usher recover`"
+            ),
+            Self::NoQuorum { cluster, absent, voters } => write!(
+                f,
+                "cluster {cluster} has no quorum: of {voters} voters, nothing is heard at the address of {}. \
+                 Bring them back; if a majority of the disks is lost, run `etcd-usher recover` in a surviving pod",
+                join(absent, ", ")
+            ),
+            Self::Credentials(peer) => write!(
+                f,
+                "{peer}. Check ETCDCTL_USER, ETCDCTL_PASSWORD or USHER_PASSWORD_FILE, and ETCDCTL_CACERT, \
+                 ETCDCTL_CERT and ETCDCTL_KEY"
+            ),
+            Self::Unproven(peer) => write!(
+                f,
+                "{peer}, but nothing shows that the cluster is this workload's, and the address may be a \
+                 recycled one. Check what the Service selects"
+            ),
+            Self::TwoClusters(one, other) => write!(
+                f,
+                "clusters {one} and {other} both claim this workload, so nothing is touched. Find out with \
+                 `etcd-usher status` which holds your data, and move the other's volumes away"
+            ),
+            Self::Damaged(cause) => write!(
+                f,
+                "the data is damaged ({cause}), and stays untouched until the other voters hold quorum. Bring \
+                 them back, run `etcd-usher recover` in a surviving pod, or restore a snapshot"
+            ),
+            Self::OldEtcd(version) => {
+                write!(
+                    f,
+                    "the cluster runs etcd {version}, which has no learners. Upgrade it to 3.4 or later"
+                )
+            }
+            Self::SeatTaken(member) => write!(
+                f,
+                "{member} has this pod's name or URL, and may still be running. Stop it, or give this pod \
+                 another name"
+            ),
+            Self::OtherLearner(member) => write!(
+                f,
+                "{member} is joining, and members join one at a time. If that lasts, read its log, or remove \
+                 it with etcdctl"
+            ),
+            Self::StandBy(limit) => {
+                write!(
+                    f,
+                    "all {limit} seats are taken, so this pod stands by. Raise USHER_MAX_VOTERS for more"
+                )
+            }
+            Self::Moving => write!(
+                f,
+                "no voter answers yet at the URL that the cluster has for it. If that lasts, read their logs"
+            ),
+            Self::OwnUrl(answer) => write!(
+                f,
+                "this pod's peer URL does not lead to its etcd yet: {answer}. If that lasts, check DNS and the \
+                 names in the peer certificate"
+            ),
+            Self::Majority { removing, absent } => write!(
+                f,
+                "removing {removing} could cost quorum while {} does not serve reads. Bring that back first",
+                join(absent, " or ")
+            ),
+            Self::Turn(absent) => write!(
+                f,
+                "members leave in turn while {} does not serve reads, and this one's turn is seconds away",
+                join(absent, " or ")
+            ),
+            Self::Departed { member, after } => write!(
+                f,
+                "{member} is silent, and is removed once that has lasted {}. Bring it back, or remove it \
+                 sooner with etcdctl",
+                seconds(*after)
+            ),
+            Self::Leader => write!(
+                f,
+                "the leader does not answer this pod. If that lasts, check the network to its client port, \
+                 and the credentials"
+            ),
+            Self::Loading => {
+                write!(f, "etcd does not answer on its peer port yet. If that lasts, read its log")
+            }
+            Self::RollCall(names) => {
+                write!(f, "the recovery's roll call lacks {}. Start or restart those pods", names.join(", "))
+            }
+            Self::Yielding(names) => write!(
+                f,
+                "this log wins the recovery once {} has yielded. If that lasts, read its log",
+                names.join(" and ")
+            ),
+            Self::Yielded(winner) => {
+                write!(f, "member {winner} is to rebuild the cluster. If that lasts, read its log")
+            }
+            Self::Failed { step, error } => write!(f, "could not {step}: {error}. Trying again"),
+        }
+    }
+}
