@@ -1,0 +1,90 @@
+//! Connections to one of etcd's ports.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::select_ok;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+use super::{Dns, Failure, host, within};
+use crate::cluster::{Address, Route, Url};
+use crate::tls::{self, Tls};
+
+const CONNECT: Duration = Duration::from_millis(1500);
+
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
+
+pub struct Stream {
+    pub io: Box<dyn Io>,
+    /// What it means if the other side now hangs up.
+    pub hang_up: Failure,
+}
+
+#[derive(Clone)]
+pub struct Dialer {
+    pub dns: Arc<Dns>,
+    pub tls: Tls,
+    /// Where this pod's own etcd listens, as an address to dial.
+    pub local: Url,
+    /// Why the other side might turn a certificate down after the handshake.
+    pub rejection: &'static str,
+}
+
+impl Dialer {
+    /// `protocol` is the name for ALPN.
+    pub async fn dial(&self, address: &Address, protocol: &[u8]) -> Result<Stream, Failure> {
+        let (url, host) = match &address.route {
+            Route::Direct => (&address.url, address.url.host()),
+            Route::Via(host) => (&address.url, host.as_str()),
+            Route::Local => (&self.local, self.local.host()),
+        };
+        let tcp = self.connect(host, url.port()).await?;
+        if !url.tls() {
+            return Ok(Stream { io: Box::new(tcp), hang_up: Failure::silent("it closed the connection") });
+        }
+        let config = self.tls.client(address.route == Route::Local, protocol).map_err(Failure::refused)?;
+        let name = ServerName::try_from(address.url.host().to_owned()).map_err(Failure::refused)?;
+        let handshake = TlsConnector::from(Arc::new(config)).connect(name, tcp).await;
+        // A proxy for a dead peer hangs up before the handshake ends. etcd checks us after it.
+        let secured =
+            handshake.map_err(|error| match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+                Some(error) => Failure::refused(tls::explain(error)),
+                None => Failure::silent(error),
+            })?;
+        let hang_up = Failure::refused(match &self.tls.dialing {
+            Some(pair) => format!("it hung up after seeing {:?}: {}", pair.cert, self.rejection),
+            None => "it hung up after the TLS handshake, and may want a client certificate".into(),
+        });
+        Ok(Stream { io: Box::new(secured), hang_up })
+    }
+
+    async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
+        let addresses = match host.parse::<IpAddr>() {
+            Ok(address) => vec![address],
+            Err(_) => match host::in_hosts(host) {
+                listed if listed.is_empty() => self.dns.addresses(host).await?,
+                listed => listed,
+            },
+        };
+        if addresses.is_empty() {
+            return Err(Failure::silent("it is not in DNS"));
+        }
+        let attempts =
+            addresses.iter().map(|address| Box::pin(TcpStream::connect(SocketAddr::new(*address, port))));
+        let first = async {
+            select_ok(attempts).await.map_err(|error| match error.kind() {
+                io::ErrorKind::ConnectionRefused => Failure::Closed,
+                _ => Failure::silent(error),
+            })
+        };
+        let (tcp, _others) = within(CONNECT, first).await?;
+        tcp.set_nodelay(true).map_err(Failure::silent)?;
+        Ok(tcp)
+    }
+}
