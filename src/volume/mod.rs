@@ -1,0 +1,115 @@
+//! The data dir: etcd's `member/`, and beside it `member_id` and `usher/`.
+
+mod aside;
+mod lock;
+pub mod mounts;
+mod notes;
+mod wal;
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use nix::unistd::{AccessFlags, access};
+
+pub use lock::Locked;
+pub use wal::exists as has_wal;
+
+use crate::cluster::{Data, Disk, Log, MemberId, Notes};
+use crate::files::{self, Survives, if_present};
+
+#[derive(Clone, Debug)]
+pub struct Volume {
+    pub data_dir: PathBuf,
+    /// etcd's `--wal-dir`.
+    pub separate_wal: Option<PathBuf>,
+}
+
+impl Volume {
+    pub fn wal_dir(&self) -> PathBuf {
+        self.separate_wal.clone().unwrap_or_else(|| self.data_dir.join("member/wal"))
+    }
+
+    fn db(&self) -> PathBuf {
+        self.data_dir.join("member/snap/db")
+    }
+
+    /// Reads the whole WAL. An error means that the disk could not be read, which is not damage.
+    pub fn inspect(&self, notes: &Notes) -> Result<Disk> {
+        let dir = self.wal_dir();
+        let damaged = |identity, cause| Disk::Damaged { identity, cause };
+        Ok(match wal::scan(&dir).with_context(|| format!("cannot read the WAL in {dir:?}"))? {
+            wal::Scan::Whole(wal) => Disk::Data(wal.data),
+            wal::Scan::Damaged(cause) => damaged(wal::identity(&dir)?, cause),
+            wal::Scan::Absent => {
+                let db = self.db();
+                let has_db =
+                    if_present(fs::metadata(&db)).with_context(|| format!("cannot read {db:?}"))?.is_some();
+                // etcd makes its db first, and would serve an old one's keys as a new cluster's.
+                match has_db && !notes.first_start.as_ref().is_some_and(|note| note.launched) {
+                    true => damaged(None, format!("there is a db, and no WAL in {dir:?}")),
+                    false => Disk::Empty,
+                }
+            }
+        })
+    }
+
+    /// Reads only the WAL's header, as is safe and quick beside a running etcd.
+    pub fn glance(&self) -> Result<Disk> {
+        let dir = self.wal_dir();
+        let identity = wal::identity(&dir).with_context(|| format!("cannot read the WAL in {dir:?}"))?;
+        Ok(identity.map_or(Disk::Empty, |identity| Disk::Data(Data { identity, log: Log::default() })))
+    }
+
+    /// Fails unless etcd could write its files here. It writes nothing itself.
+    pub fn check(&self) -> Result<()> {
+        let inner = ["member", "member/snap", "usher"].map(|name| self.data_dir.join(name));
+        let wal_parent = self.separate_wal.as_deref().and_then(Path::parent).map(Path::to_owned);
+        for dir in [self.data_dir.clone(), self.wal_dir()].into_iter().chain(inner).chain(wal_parent) {
+            let existing =
+                dir.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(&dir);
+            ensure!(existing.is_dir(), "{existing:?} is not a directory, so the data dir cannot be used");
+            access(existing, AccessFlags::W_OK | AccessFlags::X_OK).with_context(|| {
+                let uid = nix::unistd::geteuid();
+                format!(
+                    "{existing:?} is not writable by UID {uid}; check the volume's mount, owner and fsGroup"
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    /// A record for people and scripts. It is never read back as an identity.
+    pub fn write_member_id(&self, id: MemberId) -> Result<()> {
+        let line = format!("{id}\n");
+        self.member_id_files()
+            .filter(|path| files::read(path, files::SMALL).ok().as_deref() != Some(line.as_bytes()))
+            .try_for_each(|path| files::replace(&path, line.as_bytes(), 0o644, Survives::PowerLoss))
+    }
+
+    /// The shell scripts keep theirs beside `default.etcd`, and need it for a rollback.
+    fn member_id_files(&self) -> impl Iterator<Item = PathBuf> {
+        let is_scripts = |parent: &&Path| {
+            (self.data_dir.ends_with("default.etcd") || parent.join("member_id").is_file())
+                && access(*parent, AccessFlags::W_OK).is_ok()
+        };
+        let folders = [Some(self.data_dir.as_path()), self.data_dir.parent().filter(is_scripts)];
+        folders.into_iter().flatten().map(|folder| folder.join("member_id"))
+    }
+
+    /// Marks every entry in the log as committed, since `--force-new-cluster` drops those that are not,
+    /// and the commit index on disk lags behind acknowledged writes.
+    pub fn raise_commit(&self) -> Result<()> {
+        let dir = self.wal_dir();
+        wal::raise_commit(&dir).with_context(|| format!("cannot raise the commit index in {dir:?}"))
+    }
+}
+
+/// Makes a folder and its parents, durably, with the mode that etcd wants.
+fn make_dir(dir: &Path) -> Result<()> {
+    let missing: Vec<&Path> = dir.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
+    (DirBuilder::new().recursive(true).mode(0o700).create(dir))
+        .and_then(|()| missing.into_iter().try_for_each(files::sync_parent))
+        .with_context(|| format!("cannot create {dir:?}"))
+}

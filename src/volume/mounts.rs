@@ -1,0 +1,18 @@
+//! Which paths lie on a mounted volume.
+
+use std::path::{Path, PathBuf};
+
+/// Every mount point but the root and the kernel's own. Nothing, if they cannot be told.
+pub fn all() -> Option<Vec<PathBuf>> {
+    let table = String::from_utf8_lossy(&std::fs::read("/proc/self/mountinfo").ok()?).into_owned();
+    let points = table.lines().filter_map(|line| line.split(' ').nth(4));
+    let is_volume =
+        |point: &PathBuf| point.parent().is_some() && !["/proc", "/sys"].iter().any(|k| point.starts_with(k));
+    Some(points.map(|point| PathBuf::from(point.replace("\\040", " "))).filter(is_volume).collect())
+}
+
+/// Whether what is written under this path would end with the container.
+pub fn is_on_root(path: &Path) -> bool {
+    let real = path.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+    real.zip(all()).is_some_and(|(real, volumes)| !volumes.iter().any(|volume| real.starts_with(volume)))
+}

@@ -1,0 +1,105 @@
+use super::*;
+
+const OWN: Identity = Identity { cluster: ClusterId(0xc1), member: MemberId(0xa1) };
+
+/// A log of 40 entries of 300 bytes, each saved with a hard state whose commit lags by one.
+struct Sample {
+    dir: tempfile::TempDir,
+    bytes: Vec<u8>,
+    /// Where each entry's frame begins.
+    entries: Vec<usize>,
+}
+
+impl Sample {
+    fn new() -> Self {
+        let (mut bytes, mut entries, mut crc) = (Vec::new(), Vec::new(), 0);
+        let mut add = |bytes: &mut Vec<u8>, kind, data: Vec<u8>| {
+            crc = crc32c::crc32c_append(crc, &data);
+            bytes.extend(Record { kind, crc, data: data.into() }.framed());
+        };
+        add(&mut bytes, CRC, vec![]);
+        add(&mut bytes, METADATA, Metadata { member: 0xa1, cluster: 0xc1 }.encode_to_vec());
+        for index in 1..=40 {
+            entries.push(bytes.len());
+            let payload = [&[0x22, 0xac, 0x02][..], &[b'x'; 300]].concat();
+            add(&mut bytes, ENTRY, [Entry { kind: 0, term: 2, index }.encode_to_vec(), payload].concat());
+            add(&mut bytes, STATE, HardState { term: 2, vote: 0xa1, commit: index - 1 }.encode_to_vec());
+        }
+        Self { dir: tempfile::tempdir().unwrap(), bytes, entries }
+    }
+
+    fn scan(&self) -> Option<Log> {
+        let path = self.dir.path().join("0000000000000000-0000000000000000.wal");
+        fs::write(path, [&self.bytes[..], &[0; 4096]].concat()).unwrap();
+        self.rescan()
+    }
+
+    fn rescan(&self) -> Option<Log> {
+        match scan(self.dir.path()).unwrap() {
+            Scan::Whole(wal) => Some(wal.data.log),
+            Scan::Damaged(_) => None,
+            Scan::Absent => panic!("the WAL is there"),
+        }
+    }
+}
+
+#[test]
+fn a_whole_log_gives_its_identity_and_its_end() {
+    let sample = Sample::new();
+    let last = Position { term: 2, index: 40 };
+    assert_eq!(sample.scan(), Some(Log { last, last_normal: last, commit: 39 }));
+    assert_eq!(identity(sample.dir.path()).unwrap(), Some(OWN));
+}
+
+#[test]
+fn a_log_cut_anywhere_in_its_last_write_is_torn_and_not_damaged() {
+    let mut sample = Sample::new();
+    while sample.bytes.len() > sample.entries[39] {
+        sample.bytes.pop();
+        assert!(sample.scan().unwrap().last.index >= 39);
+    }
+}
+
+#[test]
+fn a_flipped_byte_in_the_middle_never_shortens_the_log_unnoticed() {
+    let mut sample = Sample::new();
+    for at in sample.entries[20]..sample.entries[21] {
+        sample.bytes[at] ^= 0x41;
+        assert!(sample.scan().is_none_or(|log| log.last.index == 40), "byte {at}");
+        sample.bytes[at] ^= 0x41;
+    }
+}
+
+#[test]
+fn a_zeroed_sector_is_damage_in_the_middle_and_a_tear_in_the_last_write() {
+    let mut sample = Sample::new();
+    sample.bytes[2048..2560].fill(0);
+    assert_eq!(sample.scan(), None);
+
+    let mut sample = Sample::new();
+    let last_write = sample.entries[39];
+    assert!(
+        last_write.next_multiple_of(512) < sample.bytes.len() - 32,
+        "its hard state lies in a later sector"
+    );
+    sample.bytes[last_write..last_write.next_multiple_of(512)].fill(0);
+    assert_eq!(sample.scan().unwrap().last.index, 39);
+}
+
+#[test]
+fn an_empty_file_is_damage() {
+    let mut sample = Sample::new();
+    sample.bytes.clear();
+    assert_eq!(sample.scan(), None);
+}
+
+#[test]
+fn raising_the_commit_covers_the_last_whole_entry_and_can_be_repeated() {
+    let mut sample = Sample::new();
+    sample.bytes.truncate(sample.entries[39] + 100);
+    assert_eq!(sample.scan().unwrap().commit, 38);
+    for _ in 0..2 {
+        raise_commit(sample.dir.path()).unwrap();
+        assert_eq!(sample.rescan().map(|log| (log.last.index, log.commit)), Some((39, 39)));
+    }
+}
