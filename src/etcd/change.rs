@@ -1,0 +1,85 @@
+//! Asking one member for one change. There is one attempt, and the loop looks again.
+
+use std::time::Duration;
+
+use etcd_client::MemberAddOptions;
+
+use super::{Client, Error, Etcd};
+use crate::cluster::{Address, ClusterId, Identity, MemberId, Url};
+use crate::net::within;
+use crate::plan::Change;
+
+/// etcd would wait 7 s for a proposal that it has dropped, as it does while another change is pending.
+const CHANGE: Duration = Duration::from_secs(3);
+/// Hashing a password is slow on purpose.
+const ENABLE_AUTH: Duration = Duration::from_secs(10);
+
+impl Etcd {
+    /// Gives the new member, if one was added.
+    pub async fn change(
+        &self,
+        cluster: ClusterId,
+        via: &Address,
+        change: &Change,
+    ) -> Result<Option<Identity>, Error> {
+        let limit = if *change == Change::EnableAuth { ENABLE_AUTH } else { CHANGE };
+        let added = within(limit, async {
+            let client = self.connect(via).await?.logging_in_to(cluster);
+            // This is a new connection, and the address may have changed hands.
+            let (speaker, _) = client.members().await?;
+            if speaker.cluster != cluster {
+                return Err(Error::Etcd(format!("{} now belongs to cluster {}", via.url, speaker.cluster)));
+            }
+            self.carry_out(&client, change).await
+        });
+        Ok(added.await?.map(|member| Identity { cluster, member }))
+    }
+
+    async fn carry_out(&self, client: &Client<'_>, change: &Change) -> Result<Option<MemberId>, Error> {
+        let texts = |urls: &[Url]| urls.iter().map(Url::to_string).collect::<Vec<_>>();
+        match change {
+            Change::Add { peer_urls, .. } => {
+                let learner = || Some(MemberAddOptions::new().with_is_learner());
+                let added =
+                    client.call(|mut grpc| async move { grpc.member_add(texts(peer_urls), learner()).await });
+                return Ok(added.await?.member().map(|member| MemberId(member.id())));
+            }
+            Change::Promote(member) => {
+                client.call(|mut grpc| async move { grpc.member_promote(member.id.0).await }).await?;
+            }
+            Change::Remove(member, _) => {
+                client.call(|mut grpc| async move { grpc.member_remove(member.id.0).await }).await?;
+            }
+            Change::Move(member, urls) => {
+                client
+                    .call(|mut grpc| async move { grpc.member_update(member.id.0, texts(urls)).await })
+                    .await?;
+            }
+            Change::HandOver(member) => {
+                client.call(|mut grpc| async move { grpc.move_leader(member.id.0).await }).await?;
+            }
+            Change::EnableAuth => self.enable_auth(client).await?,
+        }
+        Ok(None)
+    }
+
+    /// Every founder does this, and may be killed midway, so each call may find its work done.
+    async fn enable_auth(&self, client: &Client<'_>) -> Result<(), Error> {
+        let credentials =
+            self.credentials.as_ref().ok_or_else(|| Error::Auth("there is no password".into()))?;
+        let password = &credentials.password.reveal().map_err(|error| Error::Auth(format!("{error:#}")))?;
+        let or_done = |result: Result<(), Error>| match result {
+            Err(Error::Etcd(why)) if why.contains("already exists") => Ok(()),
+            other => other,
+        };
+        or_done(
+            client
+                .call(|mut grpc| async move { grpc.user_add("root", password, None).await })
+                .await
+                .map(drop),
+        )?;
+        or_done(client.call(|mut grpc| async move { grpc.role_add("root").await }).await.map(drop))?;
+        client.call(|mut grpc| async move { grpc.user_grant_role("root", "root").await }).await?;
+        client.call(|mut grpc| async move { grpc.auth_enable().await }).await.map(drop)
+    }
+}

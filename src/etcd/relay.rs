@@ -1,0 +1,161 @@
+//! Carrying raft messages from peers that this pod's etcd cannot dial.
+//!
+//! A member reads its peers' messages from streams that it opens at their URLs. When every URL is stale,
+//! no stream opens, and no quorum can form to update them. So the companion opens the stream in its
+//! etcd's name, at the peer's new address, and posts each message to its etcd. Raft itself is untouched.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes, BytesMut};
+use http::{Method, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use prost::Message;
+use tokio::time::sleep;
+use tracing::{debug, info};
+
+use super::{Etcd, peer_port};
+use crate::cluster::{Address, MemberId, Route};
+use crate::net::http::Connection;
+use crate::net::{Failure, Task, within};
+use crate::plan::relay::Source;
+
+/// etcd sends a link heartbeat every 1.7 s.
+const QUIET: Duration = Duration::from_secs(5);
+const POST: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_millis(500);
+/// Entries are batched up to 1 MiB, and a single one is bounded by `--max-request-bytes`.
+const LARGEST_FRAME: u64 = 64 << 20;
+
+#[derive(Default)]
+pub struct Relay(HashMap<Address, Task>);
+
+impl Relay {
+    /// Relays from these sources, and from no other.
+    pub fn keep(&mut self, etcd: &Arc<Etcd>, sources: Vec<Source>) {
+        self.0.retain(|address, _| sources.iter().any(|source| source.address == *address));
+        for source in sources {
+            self.0.entry(source.address.clone()).or_insert_with(|| Task::spawn(run(etcd.clone(), source)));
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+async fn run(etcd: Arc<Etcd>, source: Source) {
+    info!("relaying raft messages from {}, which etcd cannot reach by its member list", source.address.url);
+    loop {
+        if let Err(failure) = pump(&etcd, &source).await {
+            debug!("the relay from {} broke off: {failure}", source.address.url);
+        }
+        sleep(RETRY).await;
+    }
+}
+
+async fn pump(etcd: &Etcd, source: &Source) -> Result<(), Failure> {
+    let own = Address { url: source.address.url.clone(), route: Route::Local };
+    let mut sink = within(QUIET, Connection::open(&etcd.peer_port, &own)).await?;
+    let version = within(QUIET, peer_port::version(&mut sink)).await?;
+    let cluster = source.own.cluster.to_string();
+    let headers = |from| {
+        [
+            ("X-Etcd-Cluster-ID", &*cluster),
+            ("X-Server-Version", &version),
+            ("X-Min-Cluster-Version", "3.0.0"),
+            from,
+        ]
+    };
+
+    let mut tap = within(QUIET, Connection::open(&etcd.peer_port, &source.address)).await?;
+    let me = source.own.member.to_string();
+    let (peer, mut stream) =
+        within(QUIET, attach(&mut tap, source, &headers(("X-Server-From", &me)))).await?;
+    let peer = peer.to_string();
+    let mut buffer = BytesMut::new();
+    loop {
+        while let Some(message) = next_message(&mut buffer)? {
+            within(POST, sink.call(Method::POST, "/raft", &headers(("X-Server-From", &peer)), message))
+                .await?;
+        }
+        let frame =
+            within(QUIET, async { stream.frame().await.and_then(Result::ok).ok_or(Failure::Closed) }).await?;
+        buffer.extend(frame.into_data());
+    }
+}
+
+/// A member opens its stream only to a request that names it, which also shows who it is.
+async fn attach(
+    tap: &mut Connection,
+    source: &Source,
+    headers: &[(&str, &str)],
+) -> Result<(MemberId, Incoming), Failure> {
+    let path = format!("/raft/stream/message/{}", source.own.member);
+    for candidate in &source.candidates {
+        let to = candidate.to_string();
+        let headers = [headers, &[("X-Raft-To", &to)]].concat();
+        let response = tap.send(Method::GET, &path, &headers, Bytes::new()).await?;
+        if response.status() == StatusCode::OK {
+            return Ok((*candidate, response.into_body()));
+        }
+    }
+    Err(Failure::refused("it opens no stream for this member"))
+}
+
+/// Takes the next raft message off the buffer. A frame is a big-endian length and a message.
+fn next_message(buffer: &mut BytesMut) -> Result<Option<Bytes>, Failure> {
+    #[derive(Message)]
+    struct Envelope {
+        #[prost(uint64, tag = "2")]
+        to: u64,
+    }
+    while let Some(length) = buffer.first_chunk().copied().map(u64::from_be_bytes) {
+        if length > LARGEST_FRAME {
+            return Err(Failure::refused(format!(
+                "a frame is larger than the limit of {} MiB",
+                LARGEST_FRAME >> 20
+            )));
+        }
+        if buffer.len() - 8 < length as usize {
+            break;
+        }
+        buffer.advance(8);
+        let message = buffer.split_to(length as usize).freeze();
+        // A link heartbeat is addressed to nobody.
+        if Envelope::decode(message.clone()).map_err(Failure::refused)?.to != 0 {
+            return Ok(Some(message));
+        }
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn frame(message: &[u8]) -> Vec<u8> {
+        [&(message.len() as u64).to_be_bytes(), message].concat()
+    }
+
+    #[test]
+    fn messages_survive_any_split_and_link_heartbeats_are_dropped() {
+        let (heartbeat, message) = ([0x08, 8, 0x10, 0], [0x08, 3, 0x10, 7]);
+        let stream = [frame(&heartbeat), frame(&message), frame(&heartbeat), frame(&message)].concat();
+        for size in 1..=stream.len() {
+            let (mut buffer, mut seen) = (BytesMut::new(), Vec::new());
+            for chunk in stream.chunks(size) {
+                buffer.extend_from_slice(chunk);
+                seen.extend(std::iter::from_fn(|| next_message(&mut buffer).unwrap()));
+            }
+            assert_eq!(seen, [&message[..], &message[..]]);
+        }
+    }
+
+    #[test]
+    fn an_oversized_frame_is_refused_before_it_is_read() {
+        assert!(next_message(&mut BytesMut::from(&u64::MAX.to_be_bytes()[..])).is_err());
+    }
+}

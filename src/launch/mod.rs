@@ -1,0 +1,11 @@
+//! The etcd process: its command line, its companion, and what the other commands know of it.
+
+mod board;
+mod command;
+mod process;
+mod trial;
+
+pub use board::{Board, Progress};
+pub use command::{Invocation, Program};
+pub use process::Process;
+pub use trial::trial;
