@@ -1,1 +1,30 @@
-fn main() {}
+//! etcd's entrypoint, preStop hook and probe.
+//!
+//! Imports run one way, from the top of this list down.
+
+mod commands;
+
+mod settings;
+
+mod engine;
+
+mod discovery;
+mod etcd;
+mod handshake;
+mod kubernetes;
+mod launch;
+mod volume;
+
+mod net;
+
+mod tls;
+
+mod files;
+
+mod plan;
+
+mod cluster;
+
+fn main() -> std::process::ExitCode {
+    commands::main()
+}

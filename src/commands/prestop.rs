@@ -1,0 +1,24 @@
+//! `prestop`
+
+use anyhow::anyhow;
+use tokio::time::timeout;
+use tracing::info;
+
+use super::exit::{Exit, Fatal, OrExit};
+use crate::engine::Outcome;
+use crate::plan::{self, Wait};
+use crate::settings::Inputs;
+
+pub async fn run(inputs: Inputs) -> Result<Exit, Fatal> {
+    let (settings, mut engine) = super::visit(inputs)?;
+    match timeout(settings.prestop_timeout, engine.run(plan::leave::plan)).await {
+        Ok(Outcome::Done(why)) => info!("{why}"),
+        Ok(Outcome::Launch(_)) => {}
+        Err(_late) => {
+            let (limit, why) = (humantime::format_duration(settings.prestop_timeout), engine.waiting());
+            let error = anyhow!("could not leave within {limit}: {}", why.unwrap_or(&Wait::Looking));
+            return Err(error).or_exit(Exit::Failure);
+        }
+    }
+    Ok(Exit::Success)
+}

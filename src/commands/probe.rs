@@ -1,0 +1,80 @@
+//! `probe`
+
+use tokio::time::{Instant, timeout_at};
+
+use super::cli::Probe;
+use super::exit::Exit;
+use super::log::print;
+use crate::cluster::{Address, Read, Route};
+use crate::etcd::{self, Etcd};
+use crate::launch::{Process, Progress};
+use crate::net::http::Connection;
+use crate::net::{Failure, within};
+use crate::plan::probe::{self, Situation, Verdict};
+use crate::settings::{Inputs, Settings};
+
+pub async fn run(inputs: Inputs, kind: Probe) -> Exit {
+    let began = Instant::now();
+    let verdict = match super::inherited(inputs) {
+        Ok((settings, process)) => {
+            judge(&settings, process.as_ref(), kind, began + settings.probe_timeout).await
+        }
+        Err(error) => Err(format!("{error:#}")),
+    };
+    let word = if kind == Probe::Ready { "ready" } else { "live" };
+    match &verdict {
+        Ok(why) => print(format_args!("{word}: {why}")),
+        Err(why) => print(format_args!("not {word}: {why}")),
+    }
+    if verdict.is_ok() { Exit::Success } else { Exit::Failure }
+}
+
+async fn judge(settings: &Settings, process: Option<&Process>, kind: Probe, deadline: Instant) -> Verdict {
+    let setup = &settings.setup;
+    // An etcd that `start` has left no word of is judged by its answers alone.
+    let Progress { launched, waiting, needs_more_pods } =
+        setup.board.progress().unwrap_or(Progress { launched: process.is_none(), ..Progress::default() });
+    let auth_due = setup.volume.is_auth_due();
+    let situation = Situation { launched, waiting: waiting.map(|(_, line)| line), needs_more_pods, auth_due };
+    let etcd = setup.etcd(false);
+    match kind {
+        Probe::Ready => {
+            let local = Address { url: etcd.client_url.clone(), route: Route::Local };
+            let (read, alarms) =
+                if launched { read(&etcd, &local, deadline).await } else { (Read::Pending, Vec::new()) };
+            probe::ready(&situation, &read, &alarms, settings.ordered_ready)
+        }
+        Probe::Live => {
+            let local = Address { url: setup.me.url().clone(), route: Route::Local };
+            let ask = async { Connection::open(&etcd.peer_port, &local).await?.get("/version", &[]).await };
+            let silence = match within(time_left(deadline), ask).await {
+                Ok(_) | Err(Failure::Refused(_)) => None,
+                Err(silence) => Some(silence.to_string()),
+            };
+            if let Some(process) = process.filter(|_| launched && silence.is_none()) {
+                let _left_to_the_companion = setup.board.pin_answered(process);
+            }
+            probe::live(&situation, setup.board.has_answered(), silence.as_deref())
+        }
+    }
+}
+
+async fn read(etcd: &Etcd, local: &Address, deadline: Instant) -> (Read, Vec<String>) {
+    let attempt = async {
+        let client = etcd.connect(local).await?;
+        Ok::<_, etcd::Error>(tokio::join!(client.read(), client.status()))
+    };
+    match within(time_left(deadline), attempt).await {
+        Ok((read, Ok((_, status)))) => (read, status.alarms),
+        Ok((read, Err(_needs_a_password))) if read.shows_quorum() => {
+            (read, timeout_at(deadline, etcd.alarm(local)).await.ok().flatten().into_iter().collect())
+        }
+        Ok((read, Err(_))) => (read, Vec::new()),
+        Err(error) => (error.into(), Vec::new()),
+    }
+}
+
+/// In whole milliseconds, since it may be printed.
+fn time_left(deadline: Instant) -> std::time::Duration {
+    std::time::Duration::from_millis(deadline.saturating_duration_since(Instant::now()).as_millis() as u64)
+}

@@ -1,0 +1,84 @@
+//! `start`
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use super::exit::{Exit, Fatal, OrExit};
+use crate::cluster::Disk;
+use crate::engine::{Engine, Outcome, Role};
+use crate::launch::Process;
+use crate::plan;
+use crate::settings::{Inputs, Settings};
+use crate::volume::has_wal;
+
+pub async fn run(inputs: &Inputs) -> Result<Exit, Fatal> {
+    // PID 1 gets no signal that it has no handler for.
+    let listen = |kind| signal(kind).context("cannot handle signals").or_exit(Exit::Failure);
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+
+    let settings = Settings::read(inputs).or_exit(Exit::BadSetting)?;
+    preflight(&settings)?;
+    let setup = &settings.setup;
+    let lock = setup.volume.lock().or_exit(Exit::BadDataDir)?;
+    let process = Process::with_pid(std::process::id());
+    if let Err(error) = setup.board.pin_settings(&process, &inputs.save(&settings)) {
+        warn!("the probes and the hook will know only the container's variables: {error:#}");
+    }
+    let mut engine = Engine::new(setup.clone(), Role::Start, Some(process)).or_exit(Exit::BadDataDir)?;
+    let disk = engine.facts().disk.clone();
+    info!(
+        "etcd-usher {}: {} at {}; {:?} is {disk}",
+        env!("CARGO_PKG_VERSION"),
+        setup.me.name,
+        setup.me.url(),
+        setup.volume.data_dir
+    );
+    if disk == Disk::Empty {
+        engine.greet().or_exit(Exit::BadSetting)?;
+    }
+
+    let outcome = tokio::select! {
+        biased;
+        _ = terminate.recv() => return Ok(Exit::Terminated),
+        _ = interrupt.recv() => return Ok(Exit::Interrupted),
+        outcome = async {
+            let outcome = engine.run(plan::start::plan).await;
+            // A signal that came during the last step must not be lost in the exec.
+            tokio::task::yield_now().await;
+            outcome
+        } => outcome,
+    };
+    let Outcome::Launch(mut etcd) = outcome else { return Ok(Exit::Success) };
+    if let Err(error) = spawn_companion(inputs) {
+        warn!("etcd will run without its companion: {error:#}");
+    }
+    lock.bequeath().or_exit(Exit::BadDataDir)?;
+    Err(anyhow!(etcd.exec()).context(format!("cannot run {:?}", etcd.get_program()))).or_exit(Exit::NoEtcd)
+}
+
+/// All that can be refused before anything is written.
+pub fn preflight(settings: &Settings) -> Result<(), Fatal> {
+    let setup = &settings.setup;
+    setup.program.locate().or_exit(Exit::NoEtcd)?;
+    settings.check_placement().and_then(|()| setup.volume.check()).or_exit(Exit::BadDataDir)?;
+    match settings.check_secrets() {
+        Err(error) if has_wal(&setup.volume.wal_dir()) => {
+            warn!("{error:#}. This member has data, so it starts anyway")
+        }
+        checked => checked.or_exit(Exit::BadSetting)?,
+    }
+    if !settings.ignored.is_empty() {
+        warn!("etcd has a configuration file, so it ignores {}", settings.ignored.join(", "));
+    }
+    Ok(())
+}
+
+fn spawn_companion(inputs: &Inputs) -> anyhow::Result<()> {
+    let mut companion = Command::new(std::env::current_exe()?);
+    companion.args(["tend", &format!("--parent={}", std::process::id())]).args(inputs.arguments());
+    Ok(companion.stdin(Stdio::null()).spawn().map(drop)?)
+}

@@ -1,0 +1,67 @@
+//! The loop as the companion turns it: for as long as etcd lives, and idle while all is well.
+
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+use super::Engine;
+use super::survey::Depth;
+use crate::cluster::{Facts, Found};
+use crate::etcd::Relay;
+use crate::files;
+use crate::plan::tend::{self, Chore};
+use crate::plan::{Decision, Wait, relay};
+
+const IDLE: Duration = Duration::from_secs(3);
+const WATCHFUL: Duration = Duration::from_secs(1);
+
+impl Engine {
+    pub async fn tend(&mut self) -> Infallible {
+        let mut relay = Relay::default();
+        loop {
+            let decision = self.look(tend::plan).await;
+            self.do_chores();
+            if self.facts.is_complete() {
+                relay.keep(&self.etcd, relay::sources(&self.facts));
+            }
+            if self.follow(decision).await.is_some() {
+                sleep(WATCHFUL).await;
+                while relay.is_idle() && self.glance().await {
+                    sleep(IDLE).await;
+                }
+                self.last_progress = Instant::now();
+            }
+        }
+    }
+
+    /// Whether all is well.
+    async fn glance(&mut self) -> bool {
+        let to_the_end = |_: &Facts| -> Decision { Err(Wait::Looking) };
+        let is_fresh = self.observe(Depth::Glance, to_the_end).await == Err(Wait::Looking);
+        self.do_chores();
+        is_fresh && tend::all_is_well(&self.facts)
+    }
+
+    fn do_chores(&mut self) {
+        for chore in tend::chores(&self.facts) {
+            if let Err(error) = self.do_chore(chore) {
+                self.reporter.nuisance(&format!("{error:#}"));
+            }
+        }
+    }
+
+    fn do_chore(&self, chore: Chore) -> Result<()> {
+        let volume = &self.setup.volume;
+        match (chore, &self.setup.policy.found, &self.process) {
+            (Chore::DropFirstStart, ..) => volume.note_first_start(None),
+            (Chore::WriteMemberId(id), ..) => volume.write_member_id(id),
+            (Chore::ClearStrikes, ..) => volume.note_strikes(0),
+            (Chore::DropRecovery, ..) => volume.note_recovery(None),
+            (Chore::DropPermit, Found::Permit(path), _) => files::remove(path),
+            (Chore::NoteAnswered, _, Some(etcd)) => self.setup.board.pin_answered(etcd),
+            (Chore::DropPermit | Chore::NoteAnswered, ..) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The one loop: observe, plan one step, act, observe again. Retry and back-off stand here alone.
+
+mod act;
+mod companion;
+mod observe;
+mod report;
+mod setup;
+mod survey;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+pub use act::Outcome;
+pub use setup::Setup;
+
+use crate::cluster::{Clock, Disk, Facts, Hello, Lookup, Nonce, Notes};
+use crate::etcd::Etcd;
+use crate::handshake::Server;
+use crate::launch::Process;
+use crate::plan::{Decision, Wait};
+use observe::Observer;
+use report::Reporter;
+use survey::Depth;
+
+/// The pause between turns grows with the wait, between these bounds.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// With many pods asking each other, the longest pause is at least this much for each.
+const PAUSE_PER_PEER: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// `start`: it owns the data dir and the peer port.
+    Start,
+    /// `start --dry-run`: it sees what `start` would, and touches nothing.
+    Rehearsal,
+    Companion,
+    /// A command that was run beside etcd.
+    Visitor,
+}
+
+pub struct Engine {
+    setup: Setup,
+    role: Role,
+    /// etcd, or the `start` that will become it.
+    process: Option<Process>,
+    etcd: Arc<Etcd>,
+    observer: Observer,
+    reporter: Reporter,
+    handshake: Option<Server>,
+    facts: Facts,
+    last_progress: Instant,
+}
+
+impl Engine {
+    pub fn new(setup: Setup, role: Role, process: Option<Process>) -> Result<Self> {
+        let etcd = Arc::new(setup.etcd(matches!(role, Role::Start | Role::Companion)));
+        let facts = Facts {
+            me: setup.me.clone(),
+            policy: setup.policy.clone(),
+            disk: Disk::Empty,
+            notes: Notes::default(),
+            permit: false,
+            listing: Lookup::Pending,
+            replicas: Lookup::Pending,
+            peers: Vec::new(),
+            clock: Clock::default(),
+            random: Nonce(0),
+        };
+        let mut engine = Self {
+            observer: Observer::new(&setup, etcd.clone(), matches!(role, Role::Companion | Role::Visitor)),
+            reporter: Reporter::new(role, setup.board.clone(), process.clone()),
+            handshake: None,
+            last_progress: Instant::now(),
+            setup,
+            role,
+            process,
+            etcd,
+            facts,
+        };
+        engine.read_volume()?;
+        Ok(engine)
+    }
+
+    pub fn facts(&mut self) -> &mut Facts {
+        &mut self.facts
+    }
+
+    /// The reason for the present wait.
+    pub fn waiting(&self) -> Option<&Wait> {
+        self.reporter.waiting()
+    }
+
+    /// Turns until the plan ends in an outcome.
+    pub async fn run(&mut self, plan: impl Fn(&Facts) -> Decision) -> Outcome {
+        loop {
+            let decision = self.look(&plan).await;
+            if let Some(outcome) = self.follow(decision).await {
+                return outcome;
+            }
+        }
+    }
+
+    /// Observes until the plan has a step, or everybody has had their time to answer.
+    pub async fn look(&mut self, plan: impl Fn(&Facts) -> Decision) -> Decision {
+        self.observe(Depth::Everybody, plan).await
+    }
+
+    /// Observes until everybody has had their time to answer.
+    pub async fn survey(&mut self) -> &Facts {
+        let _looking = self.look(|_| Err(Wait::Looking)).await;
+        &self.facts
+    }
+
+    /// Takes the peer port, if this is `start`, and shows there what the disk holds.
+    pub fn greet(&mut self) -> Result<()> {
+        if self.role == Role::Start && self.handshake.is_none() {
+            self.handshake = Some(Server::bind(&self.setup.listen_peer_urls, &self.setup.peer_tls)?);
+        }
+        self.show();
+        Ok(())
+    }
+
+    fn show(&self) {
+        if let Some(server) = &self.handshake {
+            server.show(Hello::of(&self.facts).as_ref());
+        }
+    }
+
+    async fn observe(&mut self, depth: Depth, plan: impl Fn(&Facts) -> Decision) -> Decision {
+        if matches!(self.role, Role::Companion | Role::Visitor) {
+            self.read_volume().map_err(|error| failed("read the data dir", &error))?;
+        }
+        self.observer.observe(&mut self.facts, depth, plan).await
+    }
+
+    /// Makes one attempt at a step, or waits a moment.
+    async fn follow(&mut self, decision: Decision) -> Option<Outcome> {
+        let wait = match decision {
+            Err(wait) => wait,
+            Ok(step) => {
+                self.reporter.step(&step);
+                let result = self.act(&step).await;
+                self.observer.forget();
+                self.show();
+                match result {
+                    Err(error) => failed(&step, &error),
+                    Ok(outcome) => {
+                        self.last_progress = Instant::now();
+                        return outcome;
+                    }
+                }
+            }
+        };
+        let wait = self.greet().map_or_else(|error| failed("answer other pods", &error), |()| wait);
+        let waited = self.last_progress.elapsed();
+        self.reporter.wait(wait, waited);
+        let longest = LONGEST_PAUSE.max(PAUSE_PER_PEER * self.facts.peers.len() as u32);
+        sleep((waited / 25).clamp(SHORTEST_PAUSE, longest)).await;
+        None
+    }
+
+    /// Before etcd runs, the whole WAL is checked. Beside it, the header is enough.
+    fn read_volume(&mut self) -> Result<()> {
+        let volume = &self.setup.volume;
+        self.facts.notes = volume.notes()?;
+        self.facts.disk = match self.role {
+            Role::Start | Role::Rehearsal => volume.inspect(&self.facts.notes)?,
+            Role::Companion | Role::Visitor => volume.glance()?,
+        };
+        Ok(())
+    }
+}
+
+fn failed(step: impl std::fmt::Display, error: &anyhow::Error) -> Wait {
+    Wait::Failed { step: step.to_string(), error: format!("{error:#}") }
+}

@@ -1,0 +1,94 @@
+//! Asking one address what is there.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::cluster::{Address, Answer, Claim, Facts, Peer, Route, Running};
+use crate::discovery::Finder;
+use crate::etcd::{self, Etcd};
+use crate::handshake;
+use crate::net::http::Connection;
+use crate::net::{Failure, within};
+
+const PEER_PORT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// This pod's own etcd alone, and only what needs no login.
+    Glance,
+    Everybody,
+}
+
+pub struct Question {
+    pub etcd: Arc<Etcd>,
+    pub finder: Arc<Finder>,
+    /// What was known when the question went out.
+    pub facts: Arc<Facts>,
+    pub address: Address,
+    pub depth: Depth,
+    /// Its name led nowhere the last time, so DNS may be stale.
+    pub was_lost: bool,
+}
+
+impl Question {
+    /// The peer port's answer is told `early`, since the client port may hang. The flag says that the
+    /// address led nowhere by itself.
+    pub async fn ask(mut self, early: impl FnOnce(Peer)) -> (Peer, bool) {
+        if self.was_lost
+            && let Some(detour) = self.finder.detour(&self.address.url).await
+        {
+            self.address.route = Route::Via(detour.to_string());
+        }
+        let reply = within(PEER_PORT, self.ask_peer_port()).await;
+        let is_lost = match self.address.route {
+            Route::Direct => matches!(reply, Err(Failure::Silent(_))),
+            Route::Via(_) => true,
+            Route::Local => false,
+        };
+        let answer = match reply {
+            Ok(Answer::Running(running)) => {
+                early(self.peer(Answer::Running(running.clone())));
+                Answer::Running(Box::new(self.ask_client_port(*running).await))
+            }
+            Ok(answer) => answer,
+            Err(Failure::Refused(why)) => Answer::Refused(why),
+            Err(silence) => Answer::Silent(silence.to_string()),
+        };
+        (self.peer(answer), is_lost)
+    }
+
+    async fn ask_peer_port(&self) -> Result<Answer, Failure> {
+        let mut connection = Connection::open(&self.etcd.peer_port, &self.address).await?;
+        Ok(match handshake::ask(&mut connection).await? {
+            Some(hello) => Answer::Waiting(Box::new(hello)),
+            None => Answer::Running(Box::new(etcd::view(&mut connection).await?)),
+        })
+    }
+
+    async fn ask_client_port(&self, mut running: Running) -> Running {
+        let (address, client) =
+            match self.etcd.reach(self.etcd.client_addresses(&self.address, &running)).await {
+                Ok(reached) => reached,
+                Err(failure) => return Running { read: etcd::Error::from(failure).into(), ..running },
+            };
+        let is_own = self.facts.disk.identity().is_some_and(|own| own.cluster == running.cluster);
+        let workload = async { if is_own { None } else { self.etcd.workload(&address).await } };
+        (running.read, running.workload) = tokio::join!(client.timely_read(), workload);
+        running.client = Some(address);
+        if self.depth == Depth::Everybody {
+            // The password goes to no stranger.
+            let alone = Facts {
+                peers: vec![self.peer(Answer::Running(Box::new(running.clone())))],
+                ..(*self.facts).clone()
+            };
+            let is_ours = alone.claim(running.cluster) == Claim::Ours;
+            let client = if is_ours { client.logging_in_to(running.cluster) } else { client };
+            client.describe(&mut running).await;
+        }
+        running
+    }
+
+    fn peer(&self, answer: Answer) -> Peer {
+        Peer { address: self.address.clone(), answer }
+    }
+}

@@ -1,0 +1,87 @@
+//! etcd's `--config-file`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde_norway::{Mapping, Value};
+
+use super::etcd_args::is_switch;
+use super::variables::boolean;
+use crate::files;
+
+pub struct Config {
+    /// As it is passed on.
+    pub document: Mapping,
+    /// Its settings, under the names of their flags.
+    pub flat: BTreeMap<String, String>,
+}
+
+pub fn read(path: &Path) -> Result<Config> {
+    parse(&files::read_text(path, files::LARGE)?)
+        .with_context(|| format!("etcd's configuration file {path:?}"))
+}
+
+fn parse(text: &str) -> Result<Config> {
+    let mut document: Value = serde_norway::from_str(text)?;
+    document.apply_merge()?;
+    let mut document = match document {
+        Value::Mapping(document) => document,
+        Value::Null => Mapping::new(),
+        _ => bail!("it must be a YAML mapping of settings"),
+    };
+    let mut flat = BTreeMap::new();
+    flatten(&mut document, "", &mut flat)?;
+    Ok(Config { document, flat })
+}
+
+/// Also writes switches as `true` and `false`, since etcd reads YAML 1.1 and this parser YAML 1.2.
+fn flatten(section: &mut Mapping, prefix: &str, flat: &mut BTreeMap<String, String>) -> Result<()> {
+    // etcd matches keys without regard to case, so `Data-Dir` would compete with the key that is added.
+    let lower = |key: Value| key.as_str().map(|key| key.to_ascii_lowercase().into()).unwrap_or(key);
+    *section = std::mem::take(section).into_iter().map(|(key, value)| (lower(key), value)).collect();
+    for (key, value) in section.iter_mut() {
+        let key = format!("{prefix}{}", key.as_str().unwrap_or_default());
+        let text = match (key.as_str(), &mut *value) {
+            ("client-transport-security", Value::Mapping(inner)) => {
+                flatten(inner, "", flat).map(|()| None)?
+            }
+            ("peer-transport-security", Value::Mapping(inner)) => {
+                flatten(inner, "peer-", flat).map(|()| None)?
+            }
+            (_, Value::String(text)) => Some(text.trim().to_owned()),
+            (_, Value::Bool(switch)) => Some(switch.to_string()),
+            (_, Value::Number(number)) => Some(number.to_string()),
+            (_, Value::Sequence(_)) if key.ends_with("-urls") => {
+                bail!("{key} must be one comma-separated string")
+            }
+            _ => None,
+        };
+        let Some(mut text) = text.filter(|text| !text.is_empty()) else { continue };
+        if is_switch(&key) {
+            let switch = boolean(&text).with_context(|| format!("{key} is {text:?}"))?;
+            (*value, text) = (switch.into(), switch.to_string());
+        } else if value.is_string() {
+            *value = text.clone().into();
+        }
+        flat.insert(key, text);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sections_are_read_under_their_flags_and_the_rest_is_kept() {
+        let text = "Name: a\r\nlog-outputs: [stderr]\r\npeer-transport-security:\r\n  auto-tls: yes\r\n  cert-file: ''\r\n";
+        let config = parse(text).unwrap();
+        assert_eq!(
+            config.flat,
+            [("name".into(), "a".into()), ("peer-auto-tls".into(), "true".into())].into()
+        );
+        assert_eq!(config.document["peer-transport-security"]["auto-tls"], Value::Bool(true));
+        assert_eq!(config.document["log-outputs"][0], "stderr");
+    }
+}

@@ -1,0 +1,130 @@
+//! What the shell entrypoints and Bitnami's chart leave behind.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::etcd::EtcdSettings;
+use super::variables::{Variables, list, number};
+use crate::net::host;
+use crate::volume::{has_wal, mounts};
+
+/// Those that no prefix marks.
+pub const VARIABLES: [&str; 9] = [
+    "INITIAL_CLUSTER_SIZE",
+    "SET_NAME",
+    "SERVICE_NAME",
+    "SERVICE_NAME_HLS",
+    "POD_NAMESPACE",
+    "DISK_QUOTA",
+    "DATA_DIR_ETCD",
+    "MY_POD_NAME",
+    "MY_POD_IP",
+];
+
+const BITNAMI: [&str; 14] = [
+    "ETCD_ON_K8S",
+    "ETCD_CLUSTER_DOMAIN",
+    "ETCD_ROOT_PASSWORD",
+    "ETCD_EXTRA_AUTH_FLAGS",
+    "ETCD_START_FROM_SNAPSHOT",
+    "ETCD_INIT_SNAPSHOT_FILENAME",
+    "ETCD_INIT_SNAPSHOTS_DIR",
+    "ETCD_DISASTER_RECOVERY",
+    "ETCD_SNAPSHOTS_DIR",
+    "ETCD_SNAPSHOT_HISTORY_LIMIT",
+    "ETCD_PREUPGRADE_START_DELAY",
+    "ETCD_DISABLE_PRESTOP",
+    "ETCD_DISABLE_STORE_MEMBER_ID",
+    "ETCD_CONF_FILE",
+];
+/// etcd's own variables of which Bitnami's image reads a `_FILE` twin, and which matter here.
+const TWINNED: [&str; 8] = [
+    "ETCD_NAME",
+    "ETCD_DATA_DIR",
+    "ETCD_LOG_LEVEL",
+    "ETCD_LISTEN_CLIENT_URLS",
+    "ETCD_LISTEN_PEER_URLS",
+    "ETCD_ADVERTISE_CLIENT_URLS",
+    "ETCD_INITIAL_ADVERTISE_PEER_URLS",
+    "ETCD_INITIAL_CLUSTER_TOKEN",
+];
+const BITNAMI_CONFIG: &str = "/opt/bitnami/etcd/conf/etcd.yaml";
+
+pub fn is_bitnamis(name: &str) -> bool {
+    BITNAMI.contains(&name.trim_end_matches("_FILE")) || BITNAMI.contains(&name)
+}
+
+/// To ignore one of these would silently change what the cluster does.
+pub fn refuse_unsupported(variables: &Variables, etcd: &EtcdSettings) -> Result<()> {
+    for name in ["ETCD_DISASTER_RECOVERY", "ETCD_START_FROM_SNAPSHOT"] {
+        if variables.switch(name)? {
+            bail!(
+                "{name} is on, but etcd-usher does not restore snapshots as Bitnami's image does. Remove it"
+            );
+        }
+    }
+    for name in variables.names() {
+        let twin =
+            name.strip_suffix("_FILE").filter(|plain| BITNAMI.contains(plain) || TWINNED.contains(plain));
+        match (name, twin) {
+            ("ETCD_EXTRA_AUTH_FLAGS", _) => bail!("{name} is not supported. Set ETCDCTL_* variables instead"),
+            (_, Some(plain)) if plain != "ETCD_ROOT_PASSWORD" => {
+                bail!("{name} is not supported. Set {plain} instead")
+            }
+            _ if name.starts_with("ETCD_CFG_") => {
+                bail!("{name} is not supported. Set {} instead", name.replacen("_CFG_", "_", 1))
+            }
+            _ => {}
+        }
+    }
+    let config = variables.get("ETCD_CONF_FILE").unwrap_or(BITNAMI_CONFIG);
+    if etcd.get("config-file").is_none() && Path::new(config).exists() {
+        bail!("Bitnami's image would give etcd {config:?}. Name it in ETCD_CONFIG_FILE, or remove it");
+    }
+    Ok(())
+}
+
+/// The script that reads `SERVICE_NAME_HLS` spells its URLs in full.
+pub fn service(variables: &Variables) -> Option<String> {
+    match (variables.get("SERVICE_NAME_HLS"), variables.get("POD_NAMESPACE")) {
+        (Some(service), Some(namespace)) if !service.contains('.') => {
+            let domain = host::search_domains().into_iter().find(|domain| domain.starts_with("svc."));
+            Some(format!("{service}.{namespace}.{}", domain.as_deref().unwrap_or("svc.cluster.local")))
+        }
+        _ => variables.first(&["SERVICE_NAME_HLS", "ETCD_CLUSTER_DOMAIN", "SERVICE_NAME"]).map(str::to_owned),
+    }
+}
+
+/// Bitnami's chart lists every replica.
+pub fn size(variables: &Variables, etcd: &EtcdSettings) -> Option<usize> {
+    let listed = etcd.get("initial-cluster").filter(|_| variables.get("ETCD_CLUSTER_DOMAIN").is_some())?;
+    Some(list(listed).count().clamp(1, 9))
+}
+
+pub fn quota_bytes(variables: &Variables) -> Result<Option<u64>> {
+    variables.parse(&["DISK_QUOTA"], |mebibytes| Ok(u64::from(number(mebibytes, 1..=u32::MAX)?) << 20))
+}
+
+/// The scripts' data dir. One of them links `DATA_DIR_ETCD` to `/data/ORDINAL` at each start, and that
+/// link is gone with it.
+pub fn data_dir(variables: &Variables, ordinal: Option<u32>) -> PathBuf {
+    let plain = Path::new(variables.get("DATA_DIR_ETCD").unwrap_or("/var/run/etcd"));
+    let linked =
+        ordinal.filter(|_| variables.get("SERVICE_NAME_HLS").is_some() && !plain.exists()).and_then(|n| {
+            let volumes = mounts::all()?;
+            let used = volumes.iter().find(|volume| volume.join(format!("{n}/default.etcd")).exists());
+            Some(used.or(volumes.iter().find(|volume| *volume == Path::new("/data")))?.join(n.to_string()))
+        });
+    linked.as_deref().unwrap_or(plain).join("default.etcd")
+}
+
+/// A member's data that lies where another entrypoint would have put it.
+pub fn data_elsewhere(data_dir: &Path, ordinal: Option<u32>) -> Option<PathBuf> {
+    let mut places = vec!["default.etcd".to_owned(), "data".to_owned(), String::new()];
+    places.extend(ordinal.map(|ordinal| format!("{ordinal}/default.etcd")));
+    let roots = [data_dir.to_owned()].into_iter().chain(mounts::all().unwrap_or_default());
+    let mut candidates = roots.flat_map(|root| places.iter().map(move |place| root.join(place)));
+    let is_own = |candidate: &PathBuf| candidate.canonicalize().ok() == data_dir.canonicalize().ok();
+    candidates.find(|candidate| has_wal(&candidate.join("member/wal")) && !is_own(candidate))
+}
