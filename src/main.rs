@@ -2,6 +2,9 @@
 //!
 //! Imports run one way, from the top of this list down.
 
+#[cfg(test)]
+mod model;
+
 mod commands;
 
 mod settings;

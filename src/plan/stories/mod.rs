@@ -1,1 +1,12 @@
+//! Decisions as stories: what a pod sees, and what it does about it.
 
+mod found;
+mod join;
+mod leave;
+mod probe;
+mod prune;
+mod recover;
+mod relay;
+mod scene;
+mod start;
+mod tend;

@@ -1,0 +1,3 @@
+//! A model of the world around the planner.
+
+pub mod cast;

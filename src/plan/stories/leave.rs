@@ -1,0 +1,126 @@
+use super::scene::*;
+use crate::cluster::{Leave, Lookup, Replicas};
+
+/// A healthy cluster of this many voters.
+fn among(voters: u8, scene: Scene) -> Scene {
+    scene.with_data().voters(0..voters).serving(0..voters)
+}
+
+fn policy(leave: Leave, scene: Scene) -> Scene {
+    scene.with(|facts| facts.policy.leave = leave)
+}
+
+#[test]
+fn an_empty_disk_has_nothing_to_leave() {
+    assert_eq!(dns(0).prestop(), "nothing to leave: this pod is not a member");
+}
+
+#[test]
+fn the_user_may_decide() {
+    assert_eq!(policy(Leave::Never, among(3, dns(2))).prestop(), "staying a member: USHER_LEAVE is never");
+    assert_eq!(policy(Leave::Always, among(3, ordinals(2))).prestop(), "ask etcd-0 to remove a2");
+}
+
+#[test]
+fn a_pod_that_is_known_by_its_address_always_leaves() {
+    assert_eq!(among(3, dns(2)).prestop(), "ask etcd-0 to remove a2");
+    assert_eq!(among(3, dns(2)).pending(3).prestop(), "wait: looking");
+}
+
+#[test]
+fn a_scale_down_that_the_api_shows_is_followed() {
+    assert_eq!(among(3, ordinals(2)).replicas(2).prestop(), "ask etcd-0 to remove a2");
+}
+
+#[test]
+fn the_api_keeps_a_member_through_everything_else() {
+    let stays = |scene: Scene| among(5, scene).prestop().replace("staying a member: ", "");
+    let deleting = Lookup::Known(Replicas { first: 0, count: 3, deleting: true });
+    assert_eq!(stays(ordinals(4).replicas(5)), "its pod is one of the 5 replicas");
+    assert_eq!(stays(ordinals(4).replicas(0)), "the StatefulSet is scaled to zero");
+    assert_eq!(stays(ordinals(4).api(deleting)), "the whole StatefulSet is being deleted");
+    assert_eq!(
+        stays(ordinals(4).api(Lookup::Failed("forbidden".into()))),
+        "the Kubernetes API does not show a scale-down: forbidden"
+    );
+    assert_eq!(stays(ordinals(4).api(Lookup::Pending)), "wait: looking");
+}
+
+#[test]
+fn without_the_api_the_founders_and_the_first_three_stay() {
+    for scene in [ordinals, |pod| listed(pod, 5)] {
+        assert_eq!(among(5, scene(2).size(1)).prestop(), "staying a member: its pod is among the first 3");
+        assert_eq!(among(5, scene(4).size(5)).prestop(), "staying a member: its pod is among the first 5");
+        assert_eq!(among(5, scene(3)).prestop(), "ask etcd-0 to remove a3");
+    }
+}
+
+#[test]
+fn the_first_three_are_counted_from_the_lowest_member() {
+    let scene = ordinals(5).with_data().voters(3..6).serving(3..6);
+    assert_eq!(scene.prestop(), "staying a member: its pod is among the first 3");
+}
+
+#[test]
+fn a_member_that_stays_waits_for_nobody() {
+    assert_eq!(
+        ordinals(0).with_data().pending(1).prestop(),
+        "staying a member: its pod is among the first 3"
+    );
+}
+
+#[test]
+fn nobody_leaves_without_quorum() {
+    assert_eq!(dns(2).with_data().voters(0..3).stranded([2]).prestop(), "wait: no-quorum");
+}
+
+#[test]
+fn a_member_that_is_removed_has_left() {
+    assert_eq!(among(2, dns(2)).prestop(), "left: member a2 of cluster c1 is removed");
+}
+
+#[test]
+fn the_last_voter_never_leaves() {
+    let scene = dns(0).with_data().voters([0]).learner(1).serving([0, 1]);
+    assert_eq!(scene.prestop(), "staying a member: it is the last voter");
+}
+
+#[test]
+fn nobody_leaves_unless_most_of_the_rest_serve() {
+    assert_eq!(among(3, dns(2)).silent([1]).prestop(), "wait: majority");
+}
+
+#[test]
+fn a_learner_leaves_however_few_voters_answer() {
+    assert_eq!(
+        dns(3).with_data().voters(0..3).learner(3).serving([0, 3]).prestop(),
+        "ask etcd-0 to remove a3"
+    );
+}
+
+#[test]
+fn a_leader_hands_over_to_the_lowest_voter_that_serves() {
+    let scene = dns(4).with_data().voters(0..5).led_by(4).serving(0..5);
+    assert_eq!(scene.prestop(), "ask etcd-4 to hand over to a0");
+    assert_eq!(scene.silent([0]).prestop(), "ask etcd-4 to hand over to a1");
+}
+
+#[test]
+fn a_leader_does_not_hand_over_to_itself() {
+    assert_eq!(among(3, dns(0)).prestop(), "ask etcd-0 to hand over to a1");
+}
+
+#[test]
+fn in_a_scale_down_those_who_stay_must_hold_quorum_among_themselves() {
+    let scene = among(5, ordinals(4)).silent([1]);
+    assert_eq!(scene.clone().replicas(2).prestop(), "wait: majority");
+    assert_eq!(scene.replicas(3).prestop(), "ask etcd-0 to remove a4");
+}
+
+#[test]
+fn with_a_voter_down_members_leave_in_turn() {
+    let scene = among(5, dns(2)).silent([4]);
+    assert_eq!(scene.prestop(), "wait: turn");
+    assert_eq!(scene.waited(1).prestop(), "ask etcd-0 to remove a2");
+    assert_eq!(among(5, dns(2)).prestop(), "ask etcd-0 to remove a2");
+}

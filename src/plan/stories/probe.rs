@@ -1,0 +1,69 @@
+use crate::cluster::Read;
+use crate::plan::probe::{Situation, live, ready};
+
+fn launched() -> Situation {
+    Situation { launched: true, ..Situation::default() }
+}
+
+fn waiting(needs_more_pods: bool) -> Situation {
+    Situation { waiting: Some("for peers".into()), needs_more_pods, ..Situation::default() }
+}
+
+fn no_quorum() -> Read {
+    Read::Failed("no leader".into())
+}
+
+#[test]
+fn a_voter_that_serves_a_read_is_ready_with_or_without_a_password() {
+    for read in [Read::Served, Read::Denied("no user".into())] {
+        assert_eq!(ready(&launched(), &read, &[], false), Ok("this voter serves linearizable reads".into()));
+    }
+}
+
+#[test]
+fn a_full_voter_is_ready_so_that_it_can_be_mended_and_a_corrupt_one_is_not() {
+    let alarms = ["NOSPACE".to_owned(), "CORRUPT".to_owned()];
+    assert!(ready(&launched(), &Read::Served, &alarms[..1], false).unwrap().contains("NOSPACE"));
+    assert!(ready(&launched(), &Read::Served, &alarms, false).unwrap_err().contains("CORRUPT"));
+}
+
+#[test]
+fn a_member_that_serves_no_read_says_why() {
+    let why = |situation, read| ready(&situation, &read, &[], false).unwrap_err();
+    assert_eq!(why(launched(), no_quorum()), "etcd serves no linearizable read: no leader");
+    assert_eq!(why(launched(), Read::Refused("TLS".into())), "etcd's client port refuses this probe: TLS");
+    assert_eq!(why(Situation { launched: true, ..waiting(false) }, no_quorum()), "waiting: for peers");
+}
+
+#[test]
+fn whatever_answers_on_the_client_port_a_pod_is_not_ready_before_its_etcd_runs() {
+    for read in [Read::Served, Read::Refused("TLS".into()), no_quorum()] {
+        let situation = Situation { auth_due: true, ..Situation::default() };
+        assert_eq!(ready(&situation, &read, &[], false), Err("start is still deciding".into()));
+    }
+}
+
+#[test]
+fn a_new_cluster_is_not_ready_until_its_authentication_is_on() {
+    let situation = Situation { auth_due: true, ..launched() };
+    assert_eq!(ready(&situation, &Read::Served, &[], false), Err("authentication is not enabled yet".into()));
+}
+
+#[test]
+fn an_ordered_statefulset_is_let_on_only_when_the_next_pod_may_help() {
+    assert!(ready(&waiting(true), &no_quorum(), &[], true).is_ok());
+    assert!(ready(&waiting(false), &no_quorum(), &[], true).is_err());
+    assert!(ready(&waiting(true), &no_quorum(), &[], false).is_err());
+}
+
+#[test]
+fn a_pod_is_live_while_it_waits_loads_or_answers() {
+    assert_eq!(live(&waiting(false), true, Some("refused")), Ok("waiting: for peers".into()));
+    assert_eq!(live(&launched(), false, Some("refused")), Ok("etcd is still loading".into()));
+    assert_eq!(live(&launched(), true, None), Ok("etcd answers on its peer port".into()));
+}
+
+#[test]
+fn an_etcd_that_once_answered_and_now_hangs_is_not_live() {
+    assert!(live(&launched(), true, Some("timed out")).is_err());
+}

@@ -1,0 +1,222 @@
+use super::scene::*;
+use crate::cluster::{Holds, Position, Read, Recovery, RollCall, Voter};
+use crate::plan::recover::{Refusal, assess};
+
+fn recover(scene: &Scene, gone: &[&str]) -> Result<RollCall, Refusal> {
+    assess(&scene.facts, &gone.iter().map(ToString::to_string).collect::<Vec<_>>()).outcome
+}
+
+/// Pod 0 runs without quorum.
+fn survivor(voters: u8) -> Scene {
+    ordinals(0).with_data().voters(0..voters).stranded([0])
+}
+
+/// Of five voters, the last three are named as gone.
+fn call() -> RollCall {
+    let voter = |pod| {
+        let member = ordinals(0).member(pod);
+        Voter { id: member.id, name: member.name, peer_urls: member.peer_urls, gone: pod >= 2 }
+    };
+    RollCall { id: FRESH, cluster: OURS, voters: (0..5).map(voter).collect() }
+}
+
+impl Scene {
+    /// This pod's log ends at 10.
+    fn enrolled(self, edit: impl FnOnce(&mut Recovery)) -> Self {
+        let mut note = Recovery { call: call(), bound_to: up_to(10), yielded_to: None, forced: false };
+        edit(&mut note);
+        self.with(|facts| facts.notes.recovery = Some(note))
+    }
+
+    fn at_roll_call(self, pod: u8, last: Position, yielded_to: Option<u8>) -> Self {
+        let (call, yielded_to) = (Some(call()), yielded_to.map(id));
+        self.holding(pod, Holds::Data { identity: identity(pod), last, call, yielded_to })
+    }
+}
+
+/// Pod 0 is back in `start`, with a note.
+fn called() -> Scene {
+    ordinals(0).with_data().voters(0..5).enrolled(|_| {})
+}
+
+fn yielded_to(winner: u8) -> Scene {
+    called().enrolled(|note| note.yielded_to = Some(id(winner)))
+}
+
+#[test]
+fn a_survivor_may_recover_when_the_others_answer_without_their_data() {
+    let scene = survivor(3).empty([1]).holding(2, Holds::Damaged { identity: Some(identity(2)) });
+    assert_eq!(recover(&scene, &[]).unwrap().voters.len(), 3);
+}
+
+#[test]
+fn a_silent_voter_must_be_named_as_gone() {
+    let scene = survivor(3).empty([1]);
+    assert_eq!(recover(&scene, &[]), Err(Refusal::Unaccounted(vec!["etcd-2".into()])));
+    for name in ["etcd-2", "a2"] {
+        let voters = recover(&scene, &[name]).unwrap().voters;
+        assert!(voters[2].gone && !voters[0].gone);
+    }
+}
+
+#[test]
+fn a_disk_in_an_unknown_state_or_of_another_member_accounts_for_nobody() {
+    let unaccounted = Err(Refusal::Unaccounted(vec!["etcd-2".into()]));
+    assert_eq!(recover(&survivor(3).empty([1]).holding(2, Holds::Unknown), &[]), unaccounted);
+    let another = Holds::Damaged { identity: Some(identity(7)) };
+    assert_eq!(recover(&survivor(3).empty([1]).holding(2, another), &[]), unaccounted);
+}
+
+#[test]
+fn only_a_voter_that_does_not_answer_can_be_named_as_gone() {
+    let scene = survivor(5).stranded([1]).empty(2..5);
+    assert_eq!(recover(&scene, &["etcd-9"]), Err(Refusal::NoSuchVoter("etcd-9".into())));
+    assert_eq!(recover(&scene, &["etcd-1"]), Err(Refusal::NotGone("etcd-1".into())));
+}
+
+#[test]
+fn a_cluster_with_quorum_is_not_recovered() {
+    assert_eq!(recover(&survivor(3).serving([1]), &[]), Err(Refusal::HasQuorum));
+}
+
+#[test]
+fn a_cluster_that_most_disks_survive_is_not_recovered() {
+    let refusal = Err(Refusal::MajoritySurvives { survivors: 2, voters: 3 });
+    assert_eq!(recover(&survivor(3).stranded([1]).empty([2]), &[]), refusal);
+    assert_eq!(recover(&survivor(3).waiting_with_data(1).empty([2]), &[]), refusal);
+}
+
+#[test]
+fn only_a_running_voter_orders_a_recovery() {
+    assert_eq!(recover(&ordinals(0), &[]), Err(Refusal::NotASurvivor));
+    let learner = ordinals(2).with_data().voters([0, 1]).learner(2).stranded([2]).empty([0, 1]);
+    assert_eq!(recover(&learner, &[]), Err(Refusal::NotASurvivor));
+}
+
+#[test]
+fn a_survivor_at_a_new_address_accounts_for_one_voter() {
+    let scene = dns(0).with_data().voters(0..5).stranded([0, 7]).empty([3, 4]);
+    assert_eq!(recover(&scene, &[]), Err(Refusal::NameTheGone { unnamed: 1 }));
+    assert!(recover(&scene, &["etcd-2"]).is_ok());
+    let majority = Err(Refusal::MajoritySurvives { survivors: 3, voters: 5 });
+    assert_eq!(recover(&scene.stranded([8]), &[]), majority);
+}
+
+#[test]
+fn a_survivor_that_has_moved_does_not_count_itself_twice() {
+    let moved = dns(0).with_data().voters(0..3).registered_at(0, 7);
+    assert!(recover(&moved.clone().stranded([0]).empty([1, 2]), &[]).is_ok());
+    let scene = moved.registered_at(1, 0).stranded([0]).empty([2]);
+    assert_eq!(recover(&scene, &[]), Err(Refusal::Unaccounted(vec!["etcd-1".into()])));
+}
+
+#[test]
+fn the_best_known_log_is_the_favourite() {
+    let assessment = assess(&survivor(5).at_roll_call(1, up_to(11), None).empty(2..5).facts, &[]);
+    assert_eq!(assessment.favourite().map(|(voter, last)| (voter.id, last)), Some((id(1), up_to(11))));
+    assert_eq!(assessment.survivors(), 2);
+}
+
+#[test]
+fn a_running_survivor_is_summoned_to_the_roll_call() {
+    let scene = survivor(5).at_roll_call(1, up_to(10), None);
+    assert_eq!(scene.tend(), "enrol");
+    assert_eq!(scene.enrolled(|_| {}).tend(), "stop etcd");
+}
+
+#[test]
+fn nobody_is_summoned_while_a_quorum_may_yet_answer() {
+    let scene = survivor(5).at_roll_call(1, up_to(10), None).pending(2).looked(250);
+    assert_eq!(scene.tend(), "wait: looking");
+    assert_eq!(scene.clone().enrolled(|_| {}).tend(), "wait: looking");
+    assert_eq!(scene.serving([0, 2]).tend(), "the membership is in order");
+}
+
+#[test]
+fn a_call_from_before_a_recovery_or_from_another_cluster_summons_nobody() {
+    assert_eq!(survivor(3).at_roll_call(1, up_to(10), None).tend(), "wait: no-quorum");
+    let foreign = survivor(5).at_roll_call(1, up_to(10), None).where_hello(1, |hello| {
+        if let Holds::Data { call: Some(call), .. } = &mut hello.holds {
+            call.cluster = OTHER;
+        }
+    });
+    assert_eq!(foreign.tend(), "wait: no-quorum");
+}
+
+#[test]
+fn the_winners_etcd_is_not_stopped_at_its_work() {
+    assert_eq!(survivor(5).enrolled(|note| note.forced = true).tend(), "wait: no-quorum");
+}
+
+#[test]
+fn the_roll_call_waits_for_every_voter_that_is_not_gone() {
+    assert_eq!(called().start(), "wait: roll-call");
+    assert_eq!(called().empty([1]).pending(2).looked(250).start(), "wait: looking");
+    assert_eq!(called().empty([1]).start(), "force from a0");
+}
+
+#[test]
+fn the_roll_call_waits_while_any_member_still_runs() {
+    assert_eq!(called().empty([1]).stranded([2]).start(), "wait: roll-call");
+}
+
+#[test]
+fn the_best_log_wins_once_the_others_have_yielded_to_it() {
+    assert_eq!(called().at_roll_call(1, up_to(9), None).start(), "wait: yielding");
+    assert_eq!(called().at_roll_call(1, up_to(9), Some(2)).start(), "wait: yielding");
+    assert_eq!(called().at_roll_call(1, up_to(9), Some(0)).start(), "force from a0");
+}
+
+#[test]
+fn a_worse_log_yields() {
+    assert_eq!(called().at_roll_call(1, up_to(11), None).start(), "yield to a1");
+    assert_eq!(called().at_roll_call(1, Position { term: 3, index: 5 }, None).start(), "yield to a1");
+    assert_eq!(called().at_roll_call(1, up_to(10), None).start(), "yield to a1");
+    assert_eq!(yielded_to(1).at_roll_call(1, up_to(11), None).start(), "wait: yielded");
+}
+
+#[test]
+fn another_clusters_log_does_not_compete() {
+    let scene = called().empty([1]).at_roll_call(2, up_to(99), None).where_hello(2, |hello| {
+        if let Holds::Data { identity, .. } = &mut hello.holds {
+            identity.cluster = OTHER;
+        }
+    });
+    assert_eq!(scene.start(), "force from a0");
+}
+
+#[test]
+fn a_loser_waits_while_the_winner_is_out_of_sight_even_if_it_was_called_gone() {
+    assert_eq!(yielded_to(2).empty([1]).start(), "wait: roll-call");
+}
+
+#[test]
+fn a_loser_stops_yielding_when_the_winner_has_lost_its_disk() {
+    assert_eq!(yielded_to(1).empty([1]).start(), "stop yielding");
+}
+
+#[test]
+fn a_loser_keeps_its_data_until_the_new_cluster_has_quorum() {
+    let scene = yielded_to(1).voters([1]);
+    assert_eq!(scene.clone().stranded([1]).start(), "wait: yielded");
+    assert_eq!(scene.clone().stranded([2]).start(), "wait: roll-call");
+    assert_eq!(scene.clone().serving([1]).start(), "set aside");
+    let locked = scene.serving([1]).where_etcd([1], |etcd| etcd.read = Read::Denied("no".into()));
+    assert_eq!(locked.start(), "wait: credentials");
+}
+
+#[test]
+fn a_winner_that_was_killed_at_its_work_carries_on() {
+    assert_eq!(called().enrolled(|note| note.forced = true).start(), "force from a0");
+}
+
+#[test]
+fn an_order_to_recover_works_once() {
+    assert_eq!(called().enrolled(|note| note.forced = true).with_log(11).start(), "drop the recovery");
+    assert_eq!(called().enrolled(|note| note.call.cluster = OTHER).start(), "drop the recovery");
+}
+
+#[test]
+fn a_recovery_ends_when_quorum_returns() {
+    assert_eq!(called().serving(1..4).start(), "drop the recovery");
+}

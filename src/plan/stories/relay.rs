@@ -1,0 +1,54 @@
+use super::scene::*;
+use crate::cluster::text::join;
+use crate::plan::relay::sources;
+
+/// Each address that is relayed from, and who may be there.
+fn relayed(scene: Scene) -> Vec<String> {
+    let sources = sources(&scene.facts).into_iter();
+    sources.map(|source| format!("{}: {}", source.address.url.host(), join(source.candidates, " "))).collect()
+}
+
+fn member(scene: fn(u8) -> Scene) -> Scene {
+    scene(0).with_data().voters(0..3)
+}
+
+#[test]
+fn peers_that_are_in_place_need_no_relay() {
+    assert!(relayed(member(dns).serving(0..3)).is_empty());
+    assert!(relayed(member(dns).stranded(0..3)).is_empty());
+}
+
+#[test]
+fn nothing_is_relayed_to_an_etcd_that_does_not_run() {
+    assert!(relayed(member(dns).registered_at(1, 7).stranded([1])).is_empty());
+}
+
+#[test]
+fn after_every_address_has_changed_any_peer_may_be_anywhere() {
+    let scene = member(dns).registered_at(0, 7).registered_at(1, 8).registered_at(2, 9);
+    assert_eq!(relayed(scene.stranded(0..3)), ["10.0.0.1: a1 a2", "10.0.0.2: a1 a2"]);
+}
+
+#[test]
+fn a_moved_peer_that_says_who_it_is_is_the_only_candidate() {
+    assert_eq!(relayed(member(dns).registered_at(1, 7).serving(0..3)), ["10.0.0.1: a1"]);
+}
+
+#[test]
+fn pods_that_have_swapped_addresses_only_seem_to_be_in_place() {
+    let scene = member(dns).registered_at(1, 2).registered_at(2, 1);
+    assert_eq!(relayed(scene.serving(0..3)), ["10.0.0.1: a1", "10.0.0.2: a2"]);
+    let scene = member(dns).registered_at(0, 1).registered_at(1, 2).registered_at(2, 0);
+    assert_eq!(relayed(scene.stranded(0..3)), ["10.0.0.1: a1 a2", "10.0.0.2: a2"]);
+}
+
+#[test]
+fn another_clusters_messages_are_never_relayed() {
+    assert!(relayed(member(dns).registered_at(1, 7).stranded([0, 1]).in_cluster([1], OTHER)).is_empty());
+}
+
+#[test]
+fn a_named_pod_is_relayed_only_while_dns_gives_its_last_address() {
+    assert_eq!(relayed(member(ordinals).stranded(0..3).by_detour(1)), ["etcd-1.etcd: a1"]);
+    assert!(relayed(member(ordinals).registered_at(1, 7).stranded(0..3)).is_empty());
+}

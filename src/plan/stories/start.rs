@@ -1,0 +1,205 @@
+use super::scene::*;
+use crate::cluster::{Disk, Lookup, Read};
+
+#[test]
+fn a_member_rejoins_its_cluster() {
+    assert_eq!(ordinals(0).with_data().voters(0..3).serving([1, 2]).start(), "rejoin as a0");
+}
+
+#[test]
+fn a_member_starts_without_peers_and_without_dns() {
+    assert_eq!(ordinals(0).with_data().without_dns().start(), "rejoin as a0");
+}
+
+#[test]
+fn a_member_looks_for_less_than_a_second() {
+    let scene = ordinals(0).with_data().pending(1);
+    assert_eq!(scene.clone().looked(800).start(), "wait: looking");
+    assert_eq!(scene.looked(900).start(), "rejoin as a0");
+}
+
+#[test]
+fn a_member_that_a_quorum_lists_waits_for_nobody_else() {
+    assert_eq!(ordinals(0).with_data().voters(0..5).serving([1]).pending(2).start(), "rejoin as a0");
+}
+
+#[test]
+fn after_a_full_restart_one_peer_that_lists_a_member_shortens_its_look() {
+    let scene = ordinals(0).with_data().voters(0..3).stranded([1]).pending(2);
+    assert_eq!(scene.start(), "wait: looking");
+    assert_eq!(scene.looked(100).start(), "rejoin as a0");
+}
+
+#[test]
+fn client_ports_that_hang_are_not_waited_for_once_every_peer_port_has_answered() {
+    let scene = ordinals(0).with_data().voters(0..3).stranded([1, 2]);
+    let scene = scene.where_etcd([1, 2], |etcd| etcd.read = Read::Pending);
+    assert_eq!(scene.start(), "rejoin as a0");
+    assert_eq!(scene.with(|facts| facts.listing = Lookup::Pending).start(), "wait: looking");
+}
+
+#[test]
+fn a_peer_that_casts_doubt_gets_the_whole_look() {
+    let scene = ordinals(0).with_data().voters(0..3).stranded([1]).looked(500);
+    let doubted = |scene: Scene| scene.where_etcd([2], |etcd| etcd.read = Read::Pending).start();
+    assert_eq!(doubted(scene.clone().voters([1, 2]).stranded([2])), "wait: looking");
+    assert_eq!(doubted(scene.stranded([2]).in_cluster([2], OTHER)), "wait: looking");
+}
+
+#[test]
+fn data_is_set_aside_once_a_quorum_has_removed_its_member() {
+    assert_eq!(ordinals(2).with_data().voters([0, 1]).serving([0, 1]).start(), "set aside");
+}
+
+#[test]
+fn a_list_without_a_quorum_behind_it_sets_nothing_aside() {
+    assert_eq!(ordinals(2).with_data().voters([0, 1]).stranded([0, 1]).start(), "rejoin as a2");
+}
+
+#[test]
+fn the_freshest_of_two_lists_counts() {
+    let scene = ordinals(2).with_data().voters([0, 1]).serving([0]).voters(0..3).serving([1]);
+    let ahead = |pod| scene.clone().where_etcd([pod], |etcd| etcd.status.as_mut().unwrap().applied += 1);
+    assert_eq!(ahead(0).start(), "set aside");
+    assert_eq!(ahead(1).start(), "rejoin as a2");
+}
+
+#[test]
+fn data_of_another_cluster_than_the_workloads_is_left_alone() {
+    let scene = ordinals(2).with_data().voters([0, 1]).serving([0, 1]).in_cluster([0, 1], OTHER);
+    assert_eq!(scene.start(), "wait: two-clusters");
+}
+
+#[test]
+fn another_cluster_without_quorum_keeps_no_member_from_starting() {
+    let scene = ordinals(2).with_data().voters([0, 1]).stranded([0, 1]).in_cluster([0, 1], OTHER);
+    assert_eq!(scene.start(), "rejoin as a2");
+}
+
+#[test]
+fn a_stranger_at_a_recycled_address_keeps_no_member_from_starting() {
+    let scene = dns(2).with_data().voters([0, 1]).serving([0, 1]).in_cluster([0, 1], OTHER);
+    assert_eq!(scene.of_workload([0, 1], "etcd.staging").start(), "rejoin as a2");
+}
+
+#[test]
+fn a_member_starts_although_its_cluster_denies_it_the_list() {
+    let scene = ordinals(2).with_data().voters(0..3).serving([0, 1]);
+    assert_eq!(
+        scene.where_etcd([0, 1], |etcd| etcd.read = Read::Denied("no".into())).start(),
+        "rejoin as a2"
+    );
+}
+
+#[test]
+fn data_that_etcd_has_died_over_twice_gets_a_trial() {
+    let after = |strikes| ordinals(0).with_data().with(|facts| facts.notes.strikes = strikes).start();
+    assert_eq!(after(1), "rejoin as a0");
+    assert_eq!(after(2), "trial");
+}
+
+#[test]
+fn damaged_data_is_set_aside_while_the_others_hold_quorum() {
+    assert_eq!(ordinals(0).damaged().voters(0..3).serving([1, 2]).start(), "set aside");
+}
+
+#[test]
+fn a_db_without_a_wal_is_set_aside_while_the_others_hold_quorum() {
+    let scene =
+        ordinals(0).with(|facts| facts.disk = Disk::Damaged { identity: None, cause: "no WAL".into() });
+    assert_eq!(scene.voters(0..3).serving([1, 2]).start(), "set aside");
+}
+
+#[test]
+fn damaged_data_stays_without_a_quorum() {
+    assert_eq!(ordinals(0).damaged().voters(0..3).stranded([1]).start(), "wait: damaged");
+    assert_eq!(ordinals(0).damaged().empty([1, 2]).start(), "wait: damaged");
+}
+
+#[test]
+fn damaged_data_stays_when_the_quorum_is_another_clusters() {
+    let scene = ordinals(0).damaged().voters([1, 2]).serving([1, 2]).in_cluster([1, 2], OTHER);
+    assert_eq!(scene.start(), "wait: two-clusters");
+}
+
+#[test]
+fn stragglers_get_a_moment_before_a_disk_is_set_aside_or_seated() {
+    let damaged = ordinals(0).damaged().voters(0..3).serving([1, 2]).pending(3);
+    assert_eq!(damaged.start(), "wait: looking");
+    assert_eq!(damaged.looked(250).start(), "set aside");
+    let empty = ordinals(2).voters([0, 1]).serving([0, 1]).pending(3);
+    assert_eq!(empty.start(), "wait: looking");
+    assert_eq!(empty.looked(250).start(), "ask etcd-1 to add a learner");
+}
+
+#[test]
+fn no_reason_is_given_until_everybody_has_answered() {
+    assert_eq!(ordinals(0).damaged().pending(1).looked(500).start(), "wait: looking");
+}
+
+#[test]
+fn an_empty_disk_first_stores_a_nonce() {
+    assert_eq!(ordinals(0).with(|facts| facts.notes.first_start = None).note().nonce, FRESH);
+}
+
+#[test]
+fn an_empty_disk_waits_for_a_cluster_that_has_no_quorum() {
+    assert_eq!(ordinals(0).voters(0..3).empty([1]).stranded([2]).start(), "wait: no-quorum");
+}
+
+#[test]
+fn an_empty_disk_waits_for_a_founding_that_it_has_no_part_in() {
+    let scene = ordinals(3).listing(0..4).voters(0..3).unstarted(0).unstarted(1).unstarted(2);
+    assert_eq!(scene.clone().stranded(0..3).start(), "wait: founding");
+    assert_eq!(scene.stranded([0]).start(), "wait: no-quorum");
+}
+
+#[test]
+fn an_empty_disk_that_is_denied_the_list_asks_for_credentials() {
+    let scene = ordinals(2).voters([0, 1]).serving([0, 1]);
+    assert_eq!(
+        scene.where_etcd([0, 1], |etcd| etcd.read = Read::Denied("no".into())).start(),
+        "wait: credentials"
+    );
+}
+
+#[test]
+fn an_empty_disk_does_not_choose_between_two_clusters() {
+    let scene = ordinals(2).voters([0]).serving([0]).voters([1]).serving([1]).in_cluster([1], OTHER);
+    assert_eq!(scene.start(), "wait: two-clusters");
+}
+
+#[test]
+fn an_empty_disk_joins_the_one_cluster_that_has_quorum() {
+    let scene = ordinals(2).voters([0]).serving([0]).voters([1, 3]).stranded([1]).in_cluster([1], OTHER);
+    assert_eq!(scene.start(), "ask etcd-0 to add a learner");
+}
+
+#[test]
+fn a_lone_member_at_a_listed_address_is_joined_only_once_dns_cannot_be_stale() {
+    let scene = dns(1).listing([0, 1]).voters([0]).serving([0]);
+    assert_eq!(scene.start(), "wait: unproven");
+    assert_eq!(scene.steady(120).start(), "ask etcd-0 to add a learner");
+}
+
+#[test]
+fn a_cluster_that_names_this_workload_is_joined_at_once() {
+    let scene = dns(1).listing([0, 1]).voters([0]).serving([0]).of_workload([0], "etcd.prod");
+    assert_eq!(scene.start(), "ask etcd-0 to add a learner");
+}
+
+#[test]
+fn a_cluster_that_mostly_stands_elsewhere_is_not_joined() {
+    assert_eq!(dns(1).listing([0, 1]).voters([0, 7, 8]).serving([0]).start(), "wait: founders");
+}
+
+#[test]
+fn a_cluster_whose_addresses_have_all_changed_forbids_a_founding() {
+    let scene = dns(0).listing(0..4).empty([1, 2]).voters([7, 8, 9]).stranded([3]);
+    assert_eq!(scene.start(), "wait: no-quorum");
+}
+
+#[test]
+fn a_cluster_whose_address_the_user_listed_is_joined() {
+    assert_eq!(listed(1, 2).voters([0, 7, 8]).serving([0]).start(), "ask etcd-0 to add a learner");
+}
