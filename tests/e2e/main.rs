@@ -4,4 +4,11 @@
 
 mod harness;
 
+mod command_line;
+mod damage;
+mod founding;
+mod health;
+mod joining;
+mod kills;
+mod leaving;
 mod lifecycle;

@@ -4,6 +4,7 @@ mod client;
 mod exec;
 mod kubelet;
 mod log;
+mod usher;
 mod volume;
 
 use std::fs::{self, File};

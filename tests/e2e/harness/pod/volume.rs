@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::Pod;
 use crate::harness::tool;
@@ -27,6 +28,20 @@ impl Pod {
             let path = entry.unwrap().path();
             if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
         }
+    }
+
+    /// Every path on the volume with its size and time, so that any write shows as a difference.
+    pub fn volume_listing(&self) -> Vec<(PathBuf, u64, SystemTime)> {
+        let (mut listing, mut due) = (Vec::new(), vec![self.volume().to_owned()]);
+        while let Some(path) = due.pop() {
+            let file = path.symlink_metadata().unwrap();
+            if file.is_dir() {
+                due.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+            }
+            listing.push((path, file.len(), file.modified().unwrap()));
+        }
+        listing.sort();
+        listing
     }
 
     /// Makes the volume an empty disk of this size, for containers that start from now on.
