@@ -11,6 +11,8 @@ mod settings;
 
 mod engine;
 
+mod snapshot;
+
 mod discovery;
 mod etcd;
 mod handshake;

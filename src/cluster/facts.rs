@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{
     Address, Answer, ClusterId, Disk, Hello, Holds, Me, Member, MemberId, Nonce, Notes, Peer, Policy, Read,
-    Roster, Running, Url,
+    Roster, Running, Snapshot, Url,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,9 @@ pub struct Facts {
     pub notes: Notes,
     /// Whether the file of `USHER_FOUND=file:PATH` exists.
     pub permit: bool,
+    pub snapshot: Snapshot,
+    /// The bytes that are free on the volume. It is measured only for defragmentation.
+    pub free_space: u64,
     pub listing: Lookup<Listed>,
     pub replicas: Lookup<Replicas>,
     pub peers: Vec<Peer>,
@@ -58,6 +61,16 @@ pub struct Clock {
     pub steady: Duration,
     /// How long each member has been silent.
     pub silence: BTreeMap<MemberId, Duration>,
+    /// The code of the last decision, if it was to wait, and for how long it has been that.
+    pub same_wait: Option<(&'static str, Duration)>,
+    /// Since this member's defragmentation was last tried.
+    pub since_defrag: Option<Duration>,
+}
+
+impl Clock {
+    pub fn has_waited(&self, code: &str, time: Duration) -> bool {
+        self.same_wait.is_some_and(|(reason, waited)| reason == code && waited >= time)
+    }
 }
 
 /// A member list that a quorum stands behind, and the member that gave it.
@@ -129,6 +142,13 @@ impl Facts {
         clusters.sort();
         clusters.dedup();
         clusters
+    }
+
+    /// How many peers run in another cluster than this disk's, or than most of them do.
+    pub fn foreign_peers(&self) -> usize {
+        let own = self.disk.identity().map(|own| own.cluster);
+        let home = own.or_else(|| self.clusters().into_iter().max_by_key(|c| self.running_in(*c).count()));
+        self.running().filter(|(_, running)| Some(running.cluster) != home).count()
     }
 
     pub fn has_quorum(&self, cluster: ClusterId) -> bool {

@@ -16,6 +16,25 @@ pub struct Founder {
 pub struct Plan {
     pub founders: Vec<Founder>,
     pub token: String,
+    /// What the founders restore. Without it, the cluster begins empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Seed {
+    pub sha256: String,
+    /// Whether the revision is raised. Members that differ in this would differ in every revision.
+    pub bump: bool,
+}
+
+/// What `USHER_RESTORE_FROM` leads to. It is read only when a founding needs it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Snapshot {
+    Unchecked,
+    Absent,
+    Whole(Seed),
+    Unusable(String),
 }
 
 impl Plan {
@@ -24,7 +43,14 @@ impl Plan {
         let mut hash = Context::new(&SHA256);
         hash.update(users_token.as_bytes());
         founders.iter().for_each(|founder| hash.update(&founder.nonce.0.to_be_bytes()));
-        Self { founders, token: format!("{}{:016x}", token_for(workload), head(hash)) }
+        Self { founders, token: format!("{}{:016x}", token_for(workload), head(hash)), seed: None }
+    }
+
+    /// The founders, as `--initial-cluster` takes them.
+    pub fn initial_cluster(&self) -> String {
+        let seats =
+            self.founders.iter().flat_map(|f| f.peer_urls.iter().map(|url| format!("{}={url}", f.name)));
+        super::text::join(seats, ",")
     }
 
     pub fn seat(&self, nonce: Nonce) -> Option<&Founder> {
@@ -81,7 +107,7 @@ mod tests {
             peer_urls: vec![Url::new(false, "localhost", 2380)],
             nonce: Nonce(1),
         };
-        let plan = Plan { founders: vec![founder.clone()], token: "etcd-cluster".into() };
+        let plan = Plan { founders: vec![founder.clone()], token: "etcd-cluster".into(), seed: None };
         assert_eq!(
             plan.identity(&founder).to_string(),
             "member 8e9e05c52164694d of cluster cdf818194e3a8c32"

@@ -16,12 +16,12 @@ mod url;
 
 pub use disk::{Data, Disk, Log, Position};
 pub use facts::{Backed, Clock, Facts, Listed, Lookup, Replicas};
-pub use founding::{Founder, Plan, token_for, workload_in};
+pub use founding::{Founder, Plan, Seed, Snapshot, token_for, workload_in};
 pub use hello::{Hello, Holds};
 pub use ids::{ClusterId, Identity, MemberId, Nonce};
 pub use notes::{FirstStart, Notes, Recovery, RollCall, Voter};
 pub use ownership::Claim;
 pub use peer::{Address, Answer, Peer, Read, Route, Running, Status};
-pub use policy::{Discovery, Found, Leave, Me, Policy, StatefulSet};
+pub use policy::{Defrag, Discovery, Found, Leave, Me, Policy, Restore, StatefulSet, Waste};
 pub use roster::{Member, Roster};
 pub use url::Url;

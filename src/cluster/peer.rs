@@ -81,6 +81,7 @@ pub struct Status {
     pub committed: Position,
     pub applied: u64,
     pub db_size: u64,
+    pub db_in_use: u64,
     pub alarms: Vec<String>,
 }
 

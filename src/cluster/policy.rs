@@ -34,6 +34,30 @@ pub struct Policy {
     pub learner_timeout: Duration,
     /// The user's `--initial-cluster-token`.
     pub token: String,
+    pub restore: Option<Restore>,
+    pub defrag: Option<Defrag>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Restore {
+    /// A snapshot, or a folder of them.
+    pub from: PathBuf,
+    /// Without a snapshot there, an empty cluster is founded.
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Defrag {
+    pub above: Waste,
+    /// etcd's `--quota-backend-bytes`.
+    pub quota: u64,
+}
+
+/// An amount of a db's file that holds no data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Waste {
+    Percent(u64),
+    Bytes(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

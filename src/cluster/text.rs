@@ -19,6 +19,13 @@ pub fn seconds(duration: Duration) -> impl Display {
     humantime::format_duration(Duration::from_secs(duration.as_secs()))
 }
 
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_048_576 => format!("{} KiB", bytes >> 10),
+        _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
+    }
+}
+
 /// Splits `etcd-10` into `etcd-` and 10. As a sort key, it puts `etcd-2` before `etcd-10`.
 pub fn numbered(name: &str) -> (&str, Option<u32>) {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());

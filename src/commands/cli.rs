@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -26,7 +27,7 @@ etcd's own flags and ETCD_* variables are honoured and passed on. Credentials ar
 ETCDCTL_CACERT, ETCDCTL_CERT, ETCDCTL_KEY, ETCDCTL_USER and ETCDCTL_PASSWORD.
 
 Exit codes: 0 success, 1 failure, 2 bad setting, 3 no etcd, 4 bad data dir, 5 locked data dir,
-6 recovery refused, 130 and 143 stopped by a signal while waiting.";
+6 recovery refused, 7 bad snapshot, 130 and 143 stopped by a signal while waiting.";
 
 /// Shows each pod to its seat in an etcd cluster, then execs etcd.
 #[derive(Parser)]
@@ -80,6 +81,18 @@ pub enum Command {
         /// A voter that does not answer, and will never run again
         #[arg(long, value_name = "NAME", value_delimiter = ',')]
         gone: Vec<String>,
+    },
+    /// Save a verified snapshot from a healthy member
+    ///
+    /// It asks ETCDCTL_ENDPOINTS, or else the cluster of the member in this container.
+    #[command(after_help = "Examples:\n  etcd-usher snapshot /backups --keep 7\n  \
+                            kubectl exec etcd-0 -- etcd-usher snapshot - > etcd.db")]
+    Snapshot {
+        /// A folder, or - for standard output
+        dir: PathBuf,
+        /// Afterwards, delete all but the N newest snapshots in the folder
+        #[arg(long, value_name = "N")]
+        keep: Option<NonZeroUsize>,
     },
     /// Copy this binary to DIR/etcd-usher, for use in the stock etcd image
     Install { dir: PathBuf },

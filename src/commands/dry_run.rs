@@ -32,6 +32,10 @@ pub async fn run(inputs: Inputs) -> Result<Exit, Fatal> {
                 facts.random.0 = facts.random.0.wrapping_add(1);
                 facts.notes.first_start = Some(note);
             }
+            Ok(Step::CheckSnapshot) => {
+                engine.check_snapshot().await;
+                facts.snapshot = engine.facts().snapshot.clone();
+            }
             decision => break decision,
         }
     };

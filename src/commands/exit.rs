@@ -13,6 +13,8 @@ pub enum Exit {
     LockedDataDir = 5,
     /// `recover` has found that it would not be safe.
     Refused = 6,
+    /// A founding needs a snapshot that is missing or damaged.
+    BadSnapshot = 7,
     /// SIGINT or SIGTERM ended a wait, as a shell would report it.
     Interrupted = 130,
     Terminated = 143,

@@ -8,6 +8,8 @@ mod log;
 mod prestop;
 mod probe;
 mod recover;
+mod signals;
+mod snapshot;
 mod start;
 mod status;
 mod table;
@@ -60,6 +62,7 @@ async fn run(command: Command, inputs: Inputs) -> Result<Exit, Fatal> {
         Command::Probe { kind } => Ok(probe::run(inputs, kind).await),
         Command::Status { json } => status::run(inputs, json).await,
         Command::Recover { yes, gone } => recover::run(inputs, yes, &gone).await,
+        Command::Snapshot { dir, keep } => snapshot::run(inputs, &dir, keep.map(usize::from)).await,
         Command::Install { dir } => install::run(&dir),
         Command::Tend { parent, .. } => Ok(tend::run(&inputs, parent).await),
     }

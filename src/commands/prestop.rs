@@ -13,7 +13,7 @@ pub async fn run(inputs: Inputs) -> Result<Exit, Fatal> {
     let (settings, mut engine) = super::visit(inputs)?;
     match timeout(settings.prestop_timeout, engine.run(plan::leave::plan)).await {
         Ok(Outcome::Done(why)) => info!("{why}"),
-        Ok(Outcome::Launch(_)) => {}
+        Ok(Outcome::Launch(_) | Outcome::Refused(_)) => {}
         Err(_late) => {
             let (limit, why) = (humantime::format_duration(settings.prestop_timeout), engine.waiting());
             let error = anyhow!("could not leave within {limit}: {}", why.unwrap_or(&Wait::Looking));

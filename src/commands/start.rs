@@ -3,11 +3,11 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, anyhow};
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::anyhow;
 use tracing::{info, warn};
 
 use super::exit::{Exit, Fatal, OrExit};
+use super::signals::Signals;
 use crate::cluster::Disk;
 use crate::engine::{Engine, Outcome, Role};
 use crate::launch::Process;
@@ -16,10 +16,7 @@ use crate::settings::{Inputs, Settings};
 use crate::volume::has_wal;
 
 pub async fn run(inputs: &Inputs) -> Result<Exit, Fatal> {
-    // PID 1 gets no signal that it has no handler for.
-    let listen = |kind| signal(kind).context("cannot handle signals").or_exit(Exit::Failure);
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-
+    let mut signals = Signals::new()?;
     let settings = Settings::read(inputs).or_exit(Exit::BadSetting)?;
     preflight(&settings)?;
     let setup = &settings.setup;
@@ -41,18 +38,14 @@ pub async fn run(inputs: &Inputs) -> Result<Exit, Fatal> {
         engine.greet().or_exit(Exit::BadSetting)?;
     }
 
-    let outcome = tokio::select! {
-        biased;
-        _ = terminate.recv() => return Ok(Exit::Terminated),
-        _ = interrupt.recv() => return Ok(Exit::Interrupted),
-        outcome = async {
-            let outcome = engine.run(plan::start::plan).await;
-            // A signal that came during the last step must not be lost in the exec.
-            tokio::task::yield_now().await;
-            outcome
-        } => outcome,
+    let mut etcd = match signals.unless_stopped(engine.run(plan::start::plan)).await {
+        Ok(Outcome::Launch(etcd)) => etcd,
+        Ok(Outcome::Refused(why)) => {
+            return Err(anyhow!("USHER_RESTORE_FROM: {why}")).or_exit(Exit::BadSnapshot);
+        }
+        Ok(Outcome::Done(_)) => return Ok(Exit::Success),
+        Err(signalled) => return Ok(signalled),
     };
-    let Outcome::Launch(mut etcd) = outcome else { return Ok(Exit::Success) };
     if let Err(error) = spawn_companion(inputs) {
         warn!("etcd will run without its companion: {error:#}");
     }

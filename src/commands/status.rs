@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::exit::{Exit, Fatal, OrExit};
 use super::log::print;
 use super::table;
-use crate::cluster::text::join;
+use crate::cluster::text::{by_name, join, size};
 use crate::cluster::{Claim, ClusterId, Facts, Lookup, Member, MemberId, Peer, Read, Url};
 use crate::plan::Wait;
 use crate::settings::Inputs;
@@ -156,7 +156,7 @@ fn rows(facts: &Facts, cluster: ClusterId) -> Vec<Row> {
         }
     };
     let mut rows: Vec<Row> = roster.into_iter().flat_map(|roster| roster.iter()).map(row).collect();
-    rows.sort_by(|a, b| crate::cluster::text::by_name(&a.name, &b.name));
+    rows.sort_by(|a, b| by_name(&a.name, &b.name));
     rows
 }
 
@@ -183,10 +183,7 @@ impl fmt::Display for Report {
 impl Row {
     fn cells(&self) -> [String; 9] {
         let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
-        let size = |bytes: u64| match bytes {
-            ..1_048_576 => format!("{} KiB", bytes >> 10),
-            _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
-        };
+
         [
             self.name.clone(),
             self.id.to_string(),

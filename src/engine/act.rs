@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use tracing::{info, warn};
 
 use super::Engine;
-use crate::cluster::{Disk, FirstStart, Recovery, RollCall};
+use crate::cluster::{Disk, FirstStart, Plan, Recovery, RollCall};
 use crate::launch::{self, Invocation};
 use crate::plan::{Change, Launch, Step};
 
@@ -15,6 +15,8 @@ pub enum Outcome {
     /// Everything is ready for this to be exec'd.
     Launch(Box<Command>),
     Done(String),
+    /// The snapshot that a founding needs cannot be used.
+    Refused(String),
 }
 
 impl Engine {
@@ -48,6 +50,8 @@ impl Engine {
         match step {
             Step::Launch(launch) => return Ok(Some(Outcome::Launch(Box::new(self.prepare(launch).await?)))),
             Step::Done(why) => return Ok(Some(Outcome::Done(why.clone()))),
+            Step::Refuse(why) => return Ok(Some(Outcome::Refused(why.clone()))),
+            Step::CheckSnapshot => self.check_snapshot().await,
             Step::Trial => self.trial().await?,
             Step::Note(note) => self.note_first_start(note.clone())?,
             Step::SetAside(proof) => {
@@ -57,7 +61,11 @@ impl Engine {
                 self.read_volume()?;
             }
             Step::Change { cluster, via, change } => {
-                let added = self.etcd.change(*cluster, via, change).await?;
+                let result = self.etcd.change(*cluster, via, change).await;
+                if *change == Change::Defragment {
+                    self.last_defrag = Some(std::time::Instant::now());
+                }
+                let added = result?;
                 if let (Some(seat), Some(note)) = (added, self.facts.notes.first_start.clone()) {
                     self.note_first_start(FirstStart { seat: Some(seat), plan: None, ..note })?;
                 }
@@ -89,11 +97,18 @@ impl Engine {
                 volume.note_first_start(None).and_then(|()| volume.note_strikes(notes.strikes + 1))
             }
             Launch::Found(..) | Launch::Join(..) => {
-                volume.note_auth_due(self.setup.enable_auth && matches!(launch, Launch::Found(..)))?;
+                // A snapshot brings its own users.
+                volume.note_auth_due(
+                    self.setup.enable_auth && matches!(launch, Launch::Found(_, Plan { seed: None, .. })),
+                )?;
+                volume.clear_unfinished()?;
                 self.note_first_start(FirstStart {
                     launched: true,
                     ..notes.first_start.context("no note")?
                 })?;
+                if let Launch::Found(_, plan @ Plan { seed: Some(_), .. }) = launch {
+                    self.restore(plan).await?;
+                }
                 Ok(())
             }
             Launch::Force(_) => {
@@ -107,6 +122,7 @@ impl Engine {
             warn!("{error:#}");
         }
         self.free_peer_port().await;
+        self.metrics.close().await;
         self.reporter.launched();
         info!("running {invocation}");
         Ok(command)

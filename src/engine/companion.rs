@@ -16,6 +16,8 @@ use crate::plan::{Decision, Wait, relay};
 
 const IDLE: Duration = Duration::from_secs(3);
 const WATCHFUL: Duration = Duration::from_secs(1);
+/// How often the peers are asked for the sake of the metrics alone.
+const CENSUS: Duration = Duration::from_secs(30);
 
 impl Engine {
     pub async fn tend(&mut self) -> Infallible {
@@ -28,7 +30,10 @@ impl Engine {
             }
             if self.follow(decision).await.is_some() {
                 sleep(WATCHFUL).await;
-                while relay.is_idle() && self.glance().await {
+                let surveyed = Instant::now();
+                let is_counted = self.setup.metrics_url.is_some();
+                while relay.is_idle() && !(is_counted && surveyed.elapsed() >= CENSUS) && self.glance().await
+                {
                     sleep(IDLE).await;
                 }
                 self.last_progress = Instant::now();

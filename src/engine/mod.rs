@@ -2,8 +2,10 @@
 
 mod act;
 mod companion;
+mod metrics;
 mod observe;
 mod report;
+mod restore;
 mod setup;
 mod survey;
 
@@ -16,11 +18,13 @@ use tokio::time::sleep;
 pub use act::Outcome;
 pub use setup::Setup;
 
-use crate::cluster::{Clock, Disk, Facts, Hello, Lookup, Nonce, Notes};
+use crate::cluster::{Clock, Disk, Facts, Hello, Lookup, Nonce, Notes, Snapshot};
 use crate::etcd::Etcd;
 use crate::handshake::Server;
 use crate::launch::Process;
-use crate::plan::{Decision, Wait};
+use crate::plan::{Decision, Step, Wait};
+use crate::snapshot::Source;
+use metrics::{Metrics, Readings, Tally};
 use observe::Observer;
 use report::Reporter;
 use survey::Depth;
@@ -53,6 +57,11 @@ pub struct Engine {
     handshake: Option<Server>,
     facts: Facts,
     last_progress: Instant,
+    last_defrag: Option<Instant>,
+    /// The file that `facts.snapshot` is about.
+    source: Option<Source>,
+    metrics: Metrics,
+    readings: Readings,
 }
 
 impl Engine {
@@ -64,6 +73,8 @@ impl Engine {
             disk: Disk::Empty,
             notes: Notes::default(),
             permit: false,
+            snapshot: Snapshot::Unchecked,
+            free_space: 0,
             listing: Lookup::Pending,
             replicas: Lookup::Pending,
             peers: Vec::new(),
@@ -75,6 +86,14 @@ impl Engine {
             reporter: Reporter::new(role, setup.board.clone(), process.clone()),
             handshake: None,
             last_progress: Instant::now(),
+            last_defrag: None,
+            source: None,
+            metrics: Metrics::default(),
+            readings: Readings {
+                launched: role == Role::Companion,
+                tally: setup.board.tally::<Tally>().unwrap_or_default(),
+                ..Readings::default()
+            },
             setup,
             role,
             process,
@@ -134,7 +153,29 @@ impl Engine {
         if matches!(self.role, Role::Companion | Role::Visitor) {
             self.read_volume().map_err(|error| failed("read the data dir", &error))?;
         }
-        self.observer.observe(&mut self.facts, depth, plan).await
+        self.notice_a_changed_snapshot();
+        self.facts.free_space = self.setup.policy.defrag.map_or(0, |_| self.setup.volume.free_space());
+        self.facts.clock.same_wait = self.reporter.same_wait();
+        self.facts.clock.since_defrag = self.last_defrag.map(|then| then.elapsed());
+        self.measure();
+        let decision = self.observer.observe(&mut self.facts, depth, plan).await;
+        if depth == Depth::Everybody && self.facts.is_complete() {
+            self.readings.foreign_peers = self.facts.foreign_peers();
+        }
+        decision
+    }
+
+    fn measure(&mut self) {
+        let Some(url) =
+            self.setup.metrics_url.as_ref().filter(|_| matches!(self.role, Role::Start | Role::Companion))
+        else {
+            return;
+        };
+        self.readings.waiting = self.reporter.waiting().map(|wait| (wait.code(), self.last_progress));
+        self.readings.copies_set_aside = self.setup.volume.copies_set_aside();
+        if let Err(error) = self.metrics.show(url, self.readings.clone()) {
+            self.reporter.nuisance(&format!("there are no metrics: {error:#}"));
+        }
     }
 
     /// Makes one attempt at a step, or waits a moment.
@@ -150,6 +191,7 @@ impl Engine {
                     Err(error) => failed(&step, &error),
                     Ok(outcome) => {
                         self.last_progress = Instant::now();
+                        self.count(&step);
                         return outcome;
                     }
                 }
@@ -161,6 +203,15 @@ impl Engine {
         let longest = LONGEST_PAUSE.max(PAUSE_PER_PEER * self.facts.peers.len() as u32);
         sleep((waited / 25).clamp(SHORTEST_PAUSE, longest)).await;
         None
+    }
+
+    fn count(&mut self, step: &Step) {
+        if !matches!(step, Step::Done(_)) {
+            self.readings.tally.count(step);
+        }
+        if let (Step::Launch(_), Some(process), Some(_)) = (step, &self.process, &self.setup.metrics_url) {
+            let _counts_begin_anew = self.setup.board.pin_tally(process, &self.readings.tally);
+        }
     }
 
     /// Before etcd runs, the whole WAL is checked. Beside it, the header is enough.

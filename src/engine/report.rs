@@ -23,6 +23,8 @@ pub struct Reporter {
     process: Option<Process>,
     progress: Progress,
     waiting: Option<Wait>,
+    /// When the decision became this kind of wait. A step ends it.
+    same_since: Option<Instant>,
     last_step: String,
     said: HashMap<&'static str, (Instant, String)>,
 }
@@ -30,15 +32,29 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(role: Role, board: Board, process: Option<Process>) -> Self {
         let progress = Progress { launched: role == Role::Companion, ..Progress::default() };
-        Self { role, board, process, progress, waiting: None, last_step: String::new(), said: HashMap::new() }
+        Self {
+            role,
+            board,
+            process,
+            progress,
+            waiting: None,
+            same_since: None,
+            last_step: String::new(),
+            said: HashMap::new(),
+        }
     }
 
     pub fn waiting(&self) -> Option<&Wait> {
         self.waiting.as_ref()
     }
 
+    pub fn same_wait(&self) -> Option<(&'static str, Duration)> {
+        Some((self.waiting.as_ref()?.code(), self.same_since?.elapsed()))
+    }
+
     /// A step that is tried again and again is logged once.
     pub fn step(&mut self, step: &Step) {
+        self.same_since = None;
         if matches!(step, Step::Done(_)) {
             return self.all_is_well();
         }
@@ -54,6 +70,9 @@ impl Reporter {
             return;
         }
         let (code, line) = (wait.code(), wait.to_string());
+        if self.same_wait().is_none_or(|(before, _)| before != code) {
+            self.same_since = Some(Instant::now());
+        }
         let brief = if self.role == Role::Companion { BRIEF_FOR_COMPANION } else { BRIEF };
         if waited >= brief && self.is_news(code, &line) {
             warn!(reason = code, waited = %seconds(waited), "waiting: {line}");

@@ -14,7 +14,7 @@ const PEER_PORT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
-    /// This pod's own etcd alone, and only what needs no login.
+    /// This pod's own etcd alone. Unless its waste is watched, nothing is asked that needs a login.
     Glance,
     Everybody,
 }
@@ -75,7 +75,7 @@ impl Question {
         let workload = async { if is_own { None } else { self.etcd.workload(&address).await } };
         (running.read, running.workload) = tokio::join!(client.timely_read(), workload);
         running.client = Some(address);
-        if self.depth == Depth::Everybody {
+        if self.depth == Depth::Everybody || self.facts.policy.defrag.is_some() {
             // The password goes to no stranger.
             let alone = Facts {
                 peers: vec![self.peer(Answer::Running(Box::new(running.clone())))],

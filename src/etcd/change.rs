@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use etcd_client::MemberAddOptions;
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType, MemberAddOptions};
 
 use super::{Client, Error, Etcd};
 use crate::cluster::{Address, ClusterId, Identity, MemberId, Url};
@@ -13,6 +13,7 @@ use crate::plan::Change;
 const CHANGE: Duration = Duration::from_secs(3);
 /// Hashing a password is slow on purpose.
 const ENABLE_AUTH: Duration = Duration::from_secs(10);
+const DEFRAGMENT: Duration = Duration::from_secs(30 * 60);
 
 impl Etcd {
     /// Gives the new member, if one was added.
@@ -22,7 +23,11 @@ impl Etcd {
         via: &Address,
         change: &Change,
     ) -> Result<Option<Identity>, Error> {
-        let limit = if *change == Change::EnableAuth { ENABLE_AUTH } else { CHANGE };
+        let limit = match change {
+            Change::EnableAuth => ENABLE_AUTH,
+            Change::Defragment => DEFRAGMENT,
+            _ => CHANGE,
+        };
         let added = within(limit, async {
             let client = self.connect(via).await?.logging_in_to(cluster);
             // This is a new connection, and the address may have changed hands.
@@ -59,6 +64,20 @@ impl Etcd {
                 client.call(|mut grpc| async move { grpc.move_leader(member.id.0).await }).await?;
             }
             Change::EnableAuth => self.enable_auth(client).await?,
+            Change::Defragment => {
+                client.call(|mut grpc| async move { grpc.defragment().await }).await?;
+            }
+            Change::ClearNoSpace => {
+                for member in client.no_space(AlarmAction::Get, 0).await? {
+                    client.no_space(AlarmAction::Deactivate, member).await?;
+                }
+            }
+            // etcd counts freed pages only at its next write, and under NOSPACE it takes none but these.
+            Change::Remeasure => {
+                const NOBODY: u64 = 1;
+                client.no_space(AlarmAction::Activate, NOBODY).await?;
+                client.no_space(AlarmAction::Deactivate, NOBODY).await?;
+            }
         }
         Ok(None)
     }
@@ -81,5 +100,17 @@ impl Etcd {
         or_done(client.call(|mut grpc| async move { grpc.role_add("root").await }).await.map(drop))?;
         client.call(|mut grpc| async move { grpc.user_grant_role("root", "root").await }).await?;
         client.call(|mut grpc| async move { grpc.auth_enable().await }).await.map(drop)
+    }
+}
+
+impl Client<'_> {
+    /// Gives the members whose NOSPACE alarms were listed or changed.
+    async fn no_space(&self, action: AlarmAction, member: u64) -> Result<Vec<u64>, Error> {
+        let reply = self.call(|mut grpc| async move {
+            let mut options = AlarmOptions::new();
+            options.with_member(member);
+            grpc.alarm(action, AlarmType::Nospace, Some(options)).await
+        });
+        Ok(reply.await?.alarms().iter().map(etcd_client::AlarmMember::member_id).collect())
     }
 }

@@ -97,6 +97,7 @@ impl Client<'_> {
             committed: Position { term: reply.raft_term(), index: reply.raft_index() },
             applied: reply.raft_applied_index(),
             db_size: reply.db_size().unsigned_abs(),
+            db_in_use: reply.raft_used_db_size().unsigned_abs(),
             alarms,
         };
         Ok((speaker(reply.header())?, status))
@@ -140,7 +141,7 @@ impl Client<'_> {
         lock(&self.etcd.tokens)
     }
 
-    fn classify(&self, error: etcd_client::Error) -> Error {
+    pub(super) fn classify(&self, error: etcd_client::Error) -> Error {
         const ABOUT_CREDENTIALS: [&str; 6] = [
             "user name is empty",
             "user name not found",

@@ -1,17 +1,39 @@
 //! The handshake. While `start` waits, it answers on etcd's peer port with what its disk holds.
 
-mod server;
-
+use anyhow::Context;
+use bytes::Bytes;
 use http::StatusCode;
+use tokio::sync::watch;
 
-pub use server::Server;
-
-use crate::cluster::Hello;
 use crate::cluster::text::is_plain;
-use crate::net::Failure;
+use crate::cluster::{Hello, Url};
 use crate::net::http::Connection;
+use crate::net::{Failure, Page};
+use crate::tls::Tls;
 
 const PATH: &str = "/etcd-usher/v1/hello";
+
+pub struct Server {
+    hello: watch::Sender<Option<Bytes>>,
+    page: Page,
+}
+
+impl Server {
+    pub fn bind(urls: &[Url], tls: &Tls) -> anyhow::Result<Self> {
+        let (hello, shown) = watch::channel(None);
+        let page = Page::serve(urls, Some(tls), (PATH, "application/json"), move || shown.borrow().clone());
+        Ok(Self { hello, page: page.context("the peer port is not free")? })
+    }
+
+    pub fn show(&self, hello: Option<&Hello>) {
+        self.hello.send_replace(hello.and_then(|hello| serde_json::to_vec(hello).ok()).map(Bytes::from));
+    }
+
+    /// Frees the port for etcd.
+    pub async fn close(self) {
+        self.page.close().await;
+    }
+}
 
 /// Nothing, if what listens there is not a waiting pod.
 pub async fn ask(connection: &mut Connection) -> Result<Option<Hello>, Failure> {

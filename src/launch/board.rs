@@ -15,6 +15,7 @@ const PREFIX: &str = "etcd-usher-";
 const SETTINGS: &str = "settings";
 const PROGRESS: &str = "progress";
 const ANSWERED: &str = "answered";
+const TALLY: &str = "tally";
 
 /// The files of one member. Containers of a pod share the folder, so their names come from the data dir.
 #[derive(Clone, Debug)]
@@ -67,6 +68,15 @@ impl Board {
 
     pub fn progress(&self) -> Option<Progress> {
         read(&self.path(PROGRESS)).map(|pinned| pinned.value)
+    }
+
+    /// Leaves the counts for the metrics to the companion.
+    pub fn pin_tally(&self, process: &Process, tally: &impl Serialize) -> Result<()> {
+        self.pin(TALLY, process, tally)
+    }
+
+    pub fn tally<T: DeserializeOwned>(&self) -> Option<T> {
+        read(&self.path(TALLY)).map(|pinned| pinned.value)
     }
 
     /// Records that this etcd process has answered on its peer port.

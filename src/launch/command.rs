@@ -38,19 +38,7 @@ pub struct Invocation {
 
 impl Program {
     pub fn locate(&self) -> Result<PathBuf> {
-        let is_executable = |path: &PathBuf| {
-            path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-        };
-        if self.name.contains('/') {
-            let path = Some(PathBuf::from(&self.name)).filter(is_executable);
-            return path
-                .with_context(|| format!("etcd cannot be run: {:?} is not an executable file", self.name));
-        }
-        let search =
-            std::env::var_os("PATH").unwrap_or_else(|| OsString::from("/usr/local/bin:/usr/bin:/bin"));
-        std::env::split_paths(&search).map(|dir| dir.join(&self.name)).find(is_executable).with_context(|| {
-            format!("{:?} is not on PATH ({search:?}). Use an image with etcd, or run `start -- /path/to/etcd`", self.name)
-        })
+        locate(&self.name)
     }
 
     pub fn invocation(&self, me: &Me, launch: &Launch, config_file: &Path) -> Result<Invocation> {
@@ -61,10 +49,7 @@ impl Program {
             Launch::Rejoin(_) | Launch::Force(_) => (seats(&me.name, &me.peer_urls), "existing"),
             Launch::Found(_, plan) => {
                 token.clone_from(&plan.token);
-                (
-                    join(plan.founders.iter().map(|founder| seats(&founder.name, &founder.peer_urls)), ","),
-                    "new",
-                )
+                (plan.initial_cluster(), "new")
             }
             Launch::Join(own, roster) => {
                 // etcd matches the other members by URL, but merges those that share a name.
@@ -110,6 +95,24 @@ impl Program {
         };
         Ok(Invocation { path: self.locate()?, args, variables: self.variables.clone(), config })
     }
+}
+
+/// An executable, by its path or on PATH.
+pub fn locate(name: &str) -> Result<PathBuf> {
+    let is_executable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    if name.contains('/') {
+        let path = Some(PathBuf::from(name)).filter(is_executable);
+        return path.with_context(|| format!("etcd cannot be run: {:?} is not an executable file", name));
+    }
+    let search = std::env::var_os("PATH").unwrap_or_else(|| OsString::from("/usr/local/bin:/usr/bin:/bin"));
+    std::env::split_paths(&search).map(|dir| dir.join(name)).find(is_executable).with_context(|| {
+        format!(
+            "{:?} is not on PATH ({search:?}). Use an image with etcd, or run `start -- /path/to/etcd`",
+            name
+        )
+    })
 }
 
 impl Invocation {

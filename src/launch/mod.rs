@@ -6,6 +6,6 @@ mod process;
 mod trial;
 
 pub use board::{Board, Progress};
-pub use command::{Invocation, Program};
+pub use command::{Invocation, Program, locate};
 pub use process::Process;
 pub use trial::trial;

@@ -4,12 +4,14 @@ mod dial;
 mod dns;
 pub mod host;
 pub mod http;
+mod page;
 
 use std::fmt;
 use std::time::Duration;
 
 pub use dial::Dialer;
 pub use dns::Dns;
+pub use page::Page;
 
 use crate::cluster::text::tidy;
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use super::{Decision, Launch, Step, Wait, explain};
 use crate::cluster::text::by_name;
 use crate::cluster::{
-    Answer, Claim, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan,
-    StatefulSet, Url, quorum,
+    Answer, Claim, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan, Restore,
+    Snapshot, StatefulSet, Url, quorum,
 };
 
 /// Pods that are created together reach DNS within this time of each other.
@@ -21,14 +21,20 @@ const LATECOMERS: Duration = Duration::from_secs(20);
 const SPENT_KEPT: usize = 16;
 
 /// The cluster that this disk agreed to found already runs, and nobody has taken its seat.
-pub(super) fn late_founder(facts: &Facts, note: &FirstStart) -> Option<Launch> {
+pub(super) fn late_founder(facts: &Facts, note: &FirstStart) -> Option<Step> {
     let plan = note.plan.as_ref()?;
     let identity = plan.identity(plan.seat(note.nonce).filter(|seat| **seat == as_founder(facts, note))?);
     let mut views = facts.running_in(identity.cluster).peekable();
     views.peek()?;
     views
         .all(|(_, running)| running.roster.get(identity.member).is_some_and(|seat| !seat.started))
-        .then(|| Launch::Found(identity, plan.clone()))
+        .then_some(())?;
+    // Without the plan's snapshot, this disk must join as any empty one does.
+    match (&plan.seed, &facts.snapshot) {
+        (Some(_), Snapshot::Unchecked) => Some(Step::CheckSnapshot),
+        (Some(seed), held) if *held != Snapshot::Whole(seed.clone()) => None,
+        _ => Some(Step::Launch(Launch::Found(identity, plan.clone()))),
+    }
 }
 
 /// No running cluster is in sight.
@@ -45,7 +51,18 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart) -> Decision {
         Found::Permit(path) if !facts.permit => return Err(Wait::NoPermit(path.clone())),
         Found::Auto | Found::Permit(_) => {}
     }
-    let wanted = Plan::new(founders(facts, note)?, &facts.me.workload, &facts.policy.token);
+    let mut wanted = Plan::new(founders(facts, note)?, &facts.me.workload, &facts.policy.token);
+    match (facts.policy.restore.as_ref().filter(|_| wanted.seat(note.nonce).is_some()), &facts.snapshot) {
+        (None, _) | (Some(Restore { optional: true, .. }), Snapshot::Absent) => {}
+        (Some(_), Snapshot::Whole(seed)) => wanted.seed = Some(seed.clone()),
+        (Some(_), Snapshot::Unchecked) => return Ok(Step::CheckSnapshot),
+        (Some(_), Snapshot::Unusable(why)) => return Ok(Step::Refuse(why.clone())),
+        (Some(Restore { from, .. }), Snapshot::Absent) => {
+            return Ok(Step::Refuse(format!(
+                "there is no snapshot at {from:?}. Put one there, or, for a first install, set USHER_RESTORE_OPTIONAL"
+            )));
+        }
+    }
     let names =
         |founders: &[Founder]| founders.iter().map(|founder| founder.name.clone()).collect::<Vec<_>>();
     if let Some(held) = note.plan.as_ref().filter(|held| **held != wanted) {

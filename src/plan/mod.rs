@@ -1,6 +1,7 @@
 //! Every decision. Facts go in; a step, or a reason to wait, comes out. There is no I/O and no clock here.
 
 mod change;
+mod defrag;
 mod found;
 mod join;
 pub mod leave;

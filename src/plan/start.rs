@@ -75,8 +75,8 @@ fn when_empty(facts: &Facts) -> Decision {
     let Some(note) = &facts.notes.first_start else {
         return Ok(Step::Note(FirstStart::new(facts.random)));
     };
-    if let Some(launch) = found::late_founder(facts, note) {
-        return settle(facts).map(|()| Step::Launch(launch));
+    if let Some(step) = found::late_founder(facts, note) {
+        return settle(facts).map(|()| step);
     }
     settle(facts)?;
     if let Some(backed) = our_cluster(facts)? {

@@ -14,6 +14,10 @@ pub enum Step {
     /// Run etcd as a child for a moment, to learn why it keeps dying.
     Trial,
     Note(FirstStart),
+    /// Read the snapshot that a founding would restore.
+    CheckSnapshot,
+    /// End `start` with this error about the snapshot.
+    Refuse(String),
     SetAside(Proof),
     /// Ask one member to change the cluster.
     Change {
@@ -53,11 +57,52 @@ pub enum Change {
     Move(Member, Vec<Url>),
     HandOver(Member),
     EnableAuth,
+    Defragment,
+    ClearNoSpace,
+    /// Make etcd measure its waste again, which it does only when it writes.
+    Remeasure,
 }
 
 /// Why a destructive step is safe. Only the planner can make one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Proof(pub(super) String);
+
+impl Step {
+    /// A stable word for this kind of step, for metrics.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Launch(Launch::Rejoin(_)) => "rejoin",
+            Self::Launch(Launch::Found(_, Plan { seed: Some(_), .. })) => "restore",
+            Self::Launch(Launch::Found(..)) => "found",
+            Self::Launch(Launch::Join(..)) => "join",
+            Self::Launch(Launch::Force(_)) => "force",
+            Self::Change { change, .. } => change.code(),
+            Self::SetAside(_) => "set-aside",
+            Self::StopEtcd(_) => "stop-etcd",
+            Self::Enrol(_) | Self::Yield(_) | Self::DropRecovery(_) => "roll-call",
+            _ => "prepare",
+        }
+    }
+}
+
+impl Change {
+    /// The codes of the changes to the member list.
+    pub const OF_MEMBERSHIP: [&str; 4] = ["add", "promote", "remove", "move"];
+
+    fn code(&self) -> &'static str {
+        match self {
+            Self::Add { .. } => "add",
+            Self::Promote(_) => "promote",
+            Self::Remove(..) => "remove",
+            Self::Move(..) => "move",
+            Self::HandOver(_) => "hand-over",
+            Self::EnableAuth => "enable-auth",
+            Self::Defragment => "defragment",
+            Self::ClearNoSpace => "clear-nospace",
+            Self::Remeasure => "remeasure",
+        }
+    }
+}
 
 impl Launch {
     pub fn identity(&self) -> Identity {
@@ -89,6 +134,8 @@ impl fmt::Display for Step {
             Self::Yield(None) => f.write_str("stop yielding, because this is now the best log"),
             Self::DropRecovery(why) => write!(f, "end the recovery, because {why}"),
             Self::StopEtcd(why) => write!(f, "stop etcd, because {why}"),
+            Self::CheckSnapshot => f.write_str("check the snapshot to restore"),
+            Self::Refuse(why) => write!(f, "found nothing, because {why}"),
             Self::Done(why) => f.write_str(why),
         }
     }
@@ -98,6 +145,9 @@ impl fmt::Display for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rejoin(identity) => write!(f, "rejoin as {identity}"),
+            Self::Found(identity, Plan { seed: Some(seed), .. }) => {
+                write!(f, "restore the snapshot with SHA-256 {}, and found as {identity}", seed.sha256)
+            }
             Self::Found(identity, _) => write!(f, "found as {identity}"),
             Self::Join(identity, _) => write!(f, "join as {identity}"),
             Self::Force(identity) => write!(f, "recover: force a new cluster from {identity}"),
@@ -120,6 +170,9 @@ impl fmt::Display for Change {
             Self::Move(member, urls) => write!(f, "move {member} to {}", join(urls, ",")),
             Self::HandOver(member) => write!(f, "hand leadership to {member}"),
             Self::EnableAuth => f.write_str("create the root user and enable authentication"),
+            Self::Defragment => f.write_str("defragment this member"),
+            Self::ClearNoSpace => f.write_str("clear the NOSPACE alarm, as every member has room again"),
+            Self::Remeasure => f.write_str("have etcd measure its waste again"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Change, Decision, Step, Wait, change, explain, prune, recover, settle};
+use super::{Change, Decision, Step, Wait, change, defrag, explain, prune, recover, settle};
 use crate::cluster::{Backed, Discovery, Facts, Member, MemberId};
 
 /// Cluster DNS may give a restarted pod's last address for 30 s, and a peer may need the relay for as long.
@@ -44,6 +44,11 @@ pub fn all_is_well(facts: &Facts) -> bool {
     local.read.shows_quorum()
         && !young
         && !facts.notes.auth_due
+        && facts
+            .policy
+            .defrag
+            .zip(local.status.as_ref())
+            .is_none_or(|(rule, status)| !defrag::is_due(&rule, status))
         && local.roster.get(own.member).is_some_and(|me| !me.learner && me.is_at_exactly(&facts.me.peer_urls))
         && local.roster.iter().all(|member| prune::patience(facts, member).is_none())
 }
@@ -76,10 +81,13 @@ pub fn plan(facts: &Facts) -> Decision {
     if me.learner {
         return Err(explain(facts, reachable(facts, backed).err().unwrap_or(Wait::Loading)));
     }
-    prune::plan(facts, backed).unwrap_or_else(|| match facts.is_complete() {
-        true => Ok(Step::Done("the membership is in order".into())),
-        false => Err(Wait::Looking),
-    })
+    if let Some(decision) = prune::plan(facts, backed) {
+        return decision;
+    }
+    if !facts.is_complete() {
+        return Err(Wait::Looking);
+    }
+    defrag::plan(facts, backed, me).unwrap_or_else(|| Ok(Step::Done("the membership is in order".into())))
 }
 
 fn relocate(facts: &Facts, backed: Backed<'_>, me: &Member) -> Decision {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cluster::text::{join, seconds};
+use crate::cluster::text::{join, seconds, size};
 use crate::cluster::{ClusterId, Facts, Member, MemberId, Peer, Read, Url};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -63,6 +63,15 @@ pub enum Wait {
     RollCall(Vec<String>),
     Yielding(Vec<String>),
     Yielded(MemberId),
+
+    Unwell(Vec<Member>),
+    DefragAfter(Member),
+    DefragSoon,
+    NoRoom {
+        free: u64,
+        needed: u64,
+    },
+    NoSpace,
 
     /// A step was tried, and will be tried again.
     Failed {
@@ -127,6 +136,11 @@ impl Wait {
             Self::RollCall(_) => "roll-call",
             Self::Yielding(_) => "yielding",
             Self::Yielded(_) => "yielded",
+            Self::Unwell(_) => "defrag-unwell",
+            Self::DefragAfter(_) => "defrag-after",
+            Self::DefragSoon => "defrag-soon",
+            Self::NoRoom { .. } => "defrag-no-room",
+            Self::NoSpace => "no-space",
             Self::Failed { .. } => "step-failed",
         }
     }
@@ -205,7 +219,7 @@ impl fmt::Display for Wait {
             Self::Agreement(names) => write!(
                 f,
                 "the same founding plan is still to come from {}. If that lasts, read their logs, and compare \
-                 USHER_SIZE, USHER_FOUND and the cluster token",
+                 USHER_SIZE, USHER_FOUND, the cluster token, and any snapshot to restore",
                 names.join(", ")
             ),
             Self::OldPlan(names) => write!(
@@ -317,6 +331,26 @@ impl fmt::Display for Wait {
             Self::Yielded(winner) => {
                 write!(f, "member {winner} is to rebuild the cluster. If that lasts, read its log")
             }
+            Self::Unwell(members) => write!(
+                f,
+                "defragmentation waits for {} to serve reads. If that lasts, read its log",
+                join(members, " and ")
+            ),
+            Self::DefragAfter(member) => {
+                write!(f, "{member} is defragmented first. If that lasts, read its log for the reason")
+            }
+            Self::DefragSoon => write!(f, "this member is defragmented next, unless another has just begun"),
+            Self::NoRoom { free, needed } => write!(
+                f,
+                "defragmentation needs {} on the volume, and {} is free. Enlarge the volume",
+                size(*needed),
+                size(*free)
+            ),
+            Self::NoSpace => write!(
+                f,
+                "etcd is over its quota, and has too little waste to win back. Compact its history, delete \
+                 keys, or raise --quota-backend-bytes"
+            ),
             Self::Failed { step, error } => write!(f, "could not {step}: {error}. Trying again"),
         }
     }

@@ -60,7 +60,7 @@ pub fn refuse_unsupported(variables: &Variables, etcd: &EtcdSettings) -> Result<
     for name in ["ETCD_DISASTER_RECOVERY", "ETCD_START_FROM_SNAPSHOT"] {
         if variables.switch(name)? {
             bail!(
-                "{name} is on, but etcd-usher does not restore snapshots as Bitnami's image does. Remove it"
+                "{name} is on, but etcd-usher does not restore snapshots as Bitnami's image does. Remove it, and see USHER_RESTORE_FROM"
             );
         }
     }

@@ -8,7 +8,9 @@ mod legacy;
 pub mod options;
 mod place;
 mod policy;
+mod remote;
 mod security;
+mod upkeep;
 pub mod variables;
 
 use std::collections::BTreeMap;
@@ -18,6 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 pub use inputs::Inputs;
+pub use remote::remote;
 
 use crate::cluster::text::join;
 use crate::cluster::{Discovery, Url};
@@ -88,6 +91,7 @@ impl Settings {
             setup: Setup {
                 board: Board::new(&variables.state_dir(), &volume.data_dir),
                 api: api(variables, &policy.discovery).filter(|_| policy.kube_api),
+                metrics_url: upkeep::metrics_url(variables, &etcd, &place)?,
                 program: etcd.program(inputs, given),
                 enable_auth: security::enables_auth(variables, credentials.as_ref())?,
                 me: place.me,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::etcd::EtcdSettings;
-use super::legacy;
 use super::variables::{Variables, choice, duration, list, number};
+use super::{legacy, upkeep};
 use crate::cluster::text::{is_plain, numbered};
 use crate::cluster::{Discovery, Found, Leave, Policy, StatefulSet, Url};
 use crate::net::host;
@@ -68,6 +68,8 @@ pub fn read(variables: &Variables, etcd: &EtcdSettings) -> Result<Policy> {
             .parse(&["USHER_LEARNER_TIMEOUT"], duration)?
             .unwrap_or(Duration::from_secs(60)),
         token: etcd.get("initial-cluster-token").unwrap_or_default().to_owned(),
+        restore: upkeep::restore(variables)?,
+        defrag: upkeep::defrag(variables, etcd)?,
         discovery,
     })
 }

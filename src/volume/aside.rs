@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tracing::warn;
 
-use super::{Volume, make_dir};
+use super::{Volume, beside, make_dir};
 use crate::files;
 use crate::plan::Proof;
 
@@ -19,10 +19,7 @@ impl Volume {
         self.note_first_start(None)?;
         let mut places = Vec::new();
         if let Some(wal) = self.separate_wal.as_ref().filter(|wal| wal.exists()) {
-            // It may lie on another file system.
-            let mut shelf = wal.components().as_path().as_os_str().to_owned();
-            shelf.push(".aside");
-            places.push(shelve(wal, Path::new(&shelf))?);
+            places.push(shelve(wal, &beside(wal, ".aside"))?);
         }
         let member = self.data_dir.join("member");
         if member.exists() {
@@ -32,6 +29,10 @@ impl Volume {
         self.note_strikes(0)?;
         self.member_id_files().try_for_each(|file| files::remove(&file))?;
         Ok(places)
+    }
+
+    pub fn copies_set_aside(&self) -> usize {
+        fs::read_dir(self.path("aside")).map_or(0, Iterator::count)
     }
 }
 

@@ -4,6 +4,7 @@ mod aside;
 mod lock;
 pub mod mounts;
 mod notes;
+mod staging;
 mod wal;
 
 use std::fs::{self, DirBuilder};
@@ -80,6 +81,11 @@ impl Volume {
         Ok(())
     }
 
+    pub fn free_space(&self) -> u64 {
+        nix::sys::statvfs::statvfs(&self.data_dir)
+            .map_or(0, |fs| fs.blocks_available().saturating_mul(fs.fragment_size()))
+    }
+
     /// A record for people and scripts. It is never read back as an identity.
     pub fn write_member_id(&self, id: MemberId) -> Result<()> {
         let line = format!("{id}\n");
@@ -112,4 +118,11 @@ fn make_dir(dir: &Path) -> Result<()> {
     (DirBuilder::new().recursive(true).mode(0o700).create(dir))
         .and_then(|()| missing.into_iter().try_for_each(files::sync_parent))
         .with_context(|| format!("cannot create {dir:?}"))
+}
+
+/// A sibling of a separate WAL dir, which may lie on another file system than the data dir.
+fn beside(wal: &Path, suffix: &str) -> PathBuf {
+    let mut name = wal.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }

@@ -1,4 +1,4 @@
-//! Serving the handshake. A request never changes anything.
+//! Serving one page over HTTP. A request never changes anything.
 
 use std::convert::Infallible;
 use std::io;
@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use http::header::{CONTENT_TYPE, HeaderValue};
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::server::conn::http1;
@@ -16,40 +17,45 @@ use hyper_util::rt::TokioIo;
 use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::cluster::{Hello, Url};
-use crate::net::Task;
+use super::Task;
+use crate::cluster::Url;
 use crate::tls::Tls;
 
 const CONNECTIONS: usize = 256;
 const CONNECTION_LIFE: Duration = Duration::from_secs(3);
 
-type Shown = watch::Receiver<Option<Bytes>>;
+/// A path and its content type, and its body whenever it has one.
+#[derive(Clone)]
+struct Content {
+    path: &'static str,
+    kind: &'static str,
+    body: Arc<dyn Fn() -> Option<Bytes> + Send + Sync>,
+}
 
-pub struct Server {
-    hello: watch::Sender<Option<Bytes>>,
+pub struct Page {
     listeners: Vec<Task>,
 }
 
-impl Server {
-    pub fn bind(urls: &[Url], tls: &Tls) -> Result<Self> {
-        let (hello, shown) = watch::channel(None);
+impl Page {
+    pub fn serve(
+        urls: &[Url],
+        tls: Option<&Tls>,
+        (path, kind): (&'static str, &'static str),
+        body: impl Fn() -> Option<Bytes> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let content = Content { path, kind, body: Arc::new(body) };
         let serve = |url: &Url| {
-            let listener = listen(url).with_context(|| format!("cannot listen on the peer URL {url}"))?;
-            Ok(Task::spawn(accept(listener, url.tls().then(|| tls.clone()), shown.clone())))
+            let listener = listen(url).with_context(|| format!("cannot listen on {url}"))?;
+            Ok(Task::spawn(accept(listener, tls.filter(|_| url.tls()).cloned(), content.clone())))
         };
-        Ok(Self { hello, listeners: urls.iter().map(serve).collect::<Result<_>>()? })
+        Ok(Self { listeners: urls.iter().map(serve).collect::<Result<_>>()? })
     }
 
-    pub fn show(&self, hello: Option<&Hello>) {
-        self.hello.send_replace(hello.and_then(|hello| serde_json::to_vec(hello).ok()).map(Bytes::from));
-    }
-
-    /// Frees the port for etcd.
+    /// Returns once the port is free.
     pub async fn close(self) {
         for listener in self.listeners {
             listener.end().await;
@@ -77,7 +83,7 @@ fn listen(url: &Url) -> io::Result<TcpListener> {
     }
 }
 
-async fn accept(listener: TcpListener, tls: Option<Tls>, shown: Shown) {
+async fn accept(listener: TcpListener, tls: Option<Tls>, content: Content) {
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
@@ -86,29 +92,33 @@ async fn accept(listener: TcpListener, tls: Option<Tls>, shown: Shown) {
         }
         match listener.accept().await {
             Ok((tcp, _)) => {
-                drop(connections.spawn(timeout(CONNECTION_LIFE, greet(tcp, tls.clone(), shown.clone()))))
+                drop(connections.spawn(timeout(CONNECTION_LIFE, greet(tcp, tls.clone(), content.clone()))))
             }
             Err(_out_of_descriptors) => sleep(Duration::from_millis(50)).await,
         }
     }
 }
 
-async fn greet(tcp: TcpStream, tls: Option<Tls>, shown: Shown) -> Result<()> {
+async fn greet(tcp: TcpStream, tls: Option<Tls>, content: Content) -> Result<()> {
     tcp.set_nodelay(true)?;
     match tls {
-        Some(tls) => answer(TlsAcceptor::from(Arc::new(tls.server()?)).accept(tcp).await?, shown).await,
-        None => answer(tcp, shown).await,
+        Some(tls) => answer(TlsAcceptor::from(Arc::new(tls.server()?)).accept(tcp).await?, content).await,
+        None => answer(tcp, content).await,
     }
 }
 
-async fn answer(io: impl AsyncRead + AsyncWrite + Unpin, shown: Shown) -> Result<()> {
+async fn answer(io: impl AsyncRead + AsyncWrite + Unpin, content: Content) -> Result<()> {
     let respond = |request: Request<_>| {
-        let wanted = request.method() == Method::GET && request.uri().path() == super::PATH;
-        let response = match shown.borrow().clone().filter(|_| wanted) {
-            Some(hello) => Response::new(Full::new(hello)),
-            // Real etcd peers dial this port too. A 403 or a 410 would make them exit as removed.
+        let wanted = request.method() == Method::GET && request.uri().path() == content.path;
+        let response = match wanted.then(|| (content.body)()).flatten() {
+            Some(body) => {
+                let mut response = Response::new(Full::new(body));
+                response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content.kind));
+                response
+            }
+            // Real etcd peers dial the handshake's port too. A 403 or a 410 would make them exit as removed.
             None => {
-                let mut response = Response::new(Full::from("etcd-usher has not started etcd yet\n"));
+                let mut response = Response::new(Full::from("this is etcd-usher, and not etcd\n"));
                 *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
                 response
             }

@@ -1,0 +1,115 @@
+//! `snapshot`
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tracing::info;
+
+use super::exit::{Exit, Fatal, OrExit};
+use super::log::print;
+use super::signals::Signals;
+use crate::cluster::text::size;
+use crate::cluster::{Address, Claim};
+use crate::etcd::{Client, Etcd};
+use crate::settings::{self, Inputs};
+use crate::snapshot::{Digest, Folder};
+
+const REDRAW: Duration = Duration::from_millis(100);
+
+pub async fn run(inputs: Inputs, dir: &Path, keep: Option<usize>) -> Result<Exit, Fatal> {
+    let mut signals = Signals::new()?;
+    let to_stdout = dir == Path::new("-");
+    if to_stdout && (keep.is_some() || std::io::stdout().is_terminal()) {
+        let error = anyhow!("- writes to standard output, which must not be a terminal, and takes no --keep");
+        return Err(error).or_exit(Exit::BadSetting);
+    }
+    let work = async {
+        let (etcd, members) = sources(inputs).await?;
+        let client = first_healthy(&etcd, &members).await.or_exit(Exit::Failure)?;
+        match to_stdout {
+            true => copy(&client, &mut std::io::stdout()).await.or_exit(Exit::Failure),
+            false => save(&client, &Folder(dir.to_owned()), keep).await.or_exit(Exit::Failure),
+        }
+    };
+    signals.unless_stopped(work).await.map_or_else(Ok, |done| done.map(|()| Exit::Success))
+}
+
+/// `ETCDCTL_ENDPOINTS`, as in a CronJob; else the cluster of the member in this container.
+async fn sources(inputs: Inputs) -> Result<(Etcd, Vec<Address>), Fatal> {
+    let all = inputs.clone().inherit().or_exit(Exit::BadSetting)?.0;
+    if let Some(remote) = settings::remote(&all).or_exit(Exit::BadSetting)? {
+        return Ok(remote);
+    }
+    let hint = |Fatal { exit, error }| Fatal {
+        exit,
+        error: error.context("ETCDCTL_ENDPOINTS is not set, and no member is here"),
+    };
+    let (settings, mut engine) = super::visit(inputs).map_err(hint)?;
+    let facts = engine.survey().await;
+    let own = facts.disk.identity().map(|own| own.cluster);
+    let is_ours = |cluster| own.map_or(facts.claim(cluster) == Claim::Ours, |own| own == cluster);
+    let members = facts.running().filter(|(_, running)| is_ours(running.cluster));
+    Ok((settings.setup.etcd(false), members.filter_map(|(_, running)| running.client.clone()).collect()))
+}
+
+async fn first_healthy<'a>(etcd: &'a Etcd, members: &[Address]) -> Result<Client<'a>> {
+    let ask = |member| async move { (member, etcd.healthy(member).await) };
+    let (mut answers, mut failures) = (members.iter().map(ask).collect::<FuturesUnordered<_>>(), Vec::new());
+    while let Some((Address { url, .. }, answer)) = answers.next().await {
+        match answer {
+            Ok(client) => {
+                info!("taking a snapshot from {url}");
+                return Ok(client);
+            }
+            Err(error) => failures.push(format!("; {url}: {error:#}")),
+        }
+    }
+    bail!("no healthy member answers{}", failures.concat())
+}
+
+async fn save(client: &Client<'_>, folder: &Folder, keep: Option<usize>) -> Result<()> {
+    let mut draft = folder.draft()?;
+    copy(client, &mut draft).await?;
+    let path = folder.publish(draft)?;
+    print(path.display());
+    for old in keep.map_or(Ok(Vec::new()), |keep| folder.thin(keep, &path))? {
+        info!("deleted {old:?}");
+    }
+    Ok(())
+}
+
+async fn copy(client: &Client<'_>, out: &mut impl Write) -> Result<()> {
+    let (mut digest, mut drawn) = (Digest::new(), None::<Instant>);
+    let on_terminal = std::io::stderr().is_terminal();
+    let sink = |chunk: &[u8], left: u64| {
+        out.write_all(chunk).context("cannot write it")?;
+        digest.update(chunk);
+        if on_terminal && (left == 0 || drawn.is_none_or(|drawn| drawn.elapsed() >= REDRAW)) {
+            let (done, all) = (digest.size(), digest.size() + left);
+            let _closed = write!(
+                std::io::stderr(),
+                "\r{} of {} ({}%)\x1b[K",
+                size(done),
+                size(all),
+                done * 100 / all.max(1)
+            );
+            drawn = Some(Instant::now());
+        }
+        Ok(())
+    };
+    let streamed = client.snapshot(sink).await;
+    if drawn.is_some() {
+        let _closed = writeln!(std::io::stderr());
+    }
+    let bytes = digest.size();
+    let hash = streamed
+        .and_then(|()| Ok(out.flush()?))
+        .and_then(|()| digest.finish())
+        .context("the snapshot has failed")?;
+    info!("verified {}, with SHA-256 {hash}", size(bytes));
+    Ok(())
+}

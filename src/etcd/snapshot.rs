@@ -1,0 +1,43 @@
+//! Streaming a snapshot.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::{Client, Error, Etcd};
+use crate::cluster::{Address, ClusterId};
+use crate::net::within;
+
+/// How long the stream may stand still.
+const STALL: Duration = Duration::from_secs(30);
+
+impl Etcd {
+    /// A connection to a member that has just served a linearizable read, so that its snapshot holds every
+    /// acknowledged write. Behind a Service, the one connection stays with that member.
+    pub async fn healthy(&self, address: &Address) -> Result<Client<'_>> {
+        let (_, client) = self.reach(vec![address.clone()]).await?;
+        match client.timely_read().await {
+            // This process talks to one cluster, so its ID does not matter to the login.
+            read if read.shows_quorum() => Ok(client.logging_in_to(ClusterId(0))),
+            read => bail!("it runs, {read}"),
+        }
+    }
+}
+
+impl Client<'_> {
+    /// Gives `sink` each chunk, and the number of bytes still to come.
+    pub async fn snapshot(&self, mut sink: impl FnMut(&[u8], u64) -> Result<()>) -> Result<()> {
+        // A refusal may come in place of the first chunk.
+        let open = self.call(|mut grpc| async move {
+            let mut stream = grpc.snapshot().await?;
+            Ok((stream.message().await?, stream))
+        });
+        let (mut next, mut stream) = within(STALL, open).await?;
+        while let Some(chunk) = next {
+            sink(chunk.blob(), chunk.remaining_bytes())?;
+            let more = async { stream.message().await.map_err(|error| self.classify(error)) };
+            next = within::<_, Error>(STALL, more).await?;
+        }
+        Ok(())
+    }
+}
