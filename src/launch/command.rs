@@ -89,8 +89,9 @@ impl Program {
                 let token = settings.get_key_value("initial-cluster-token").map(flag);
                 let args =
                     [format!("--config-file={}", config_file.display())].into_iter().chain(token).collect();
+                // As JSON, the string "off" cannot turn into YAML 1.1's false.
                 config.extend(settings.into_iter().map(|(key, value)| (key.into(), value)));
-                (args, Some((config_file.to_owned(), serde_norway::to_string(&config)?)))
+                (args, Some((config_file.to_owned(), serde_json::to_string_pretty(&config)?)))
             }
         };
         Ok(Invocation { path: self.locate()?, args, variables: self.variables.clone(), config })

@@ -11,10 +11,10 @@ use tokio::time::timeout;
 const TRIAL: Duration = Duration::from_secs(5);
 const LONGEST_LINE: u64 = 64 << 10;
 
-/// What etcd 3.4 to 3.7 say when they die over their data.
+/// What etcd 3.4 to 3.7 say when they die over their data, in lower case.
 const DAMAGE: [&str; 12] = [
     "crc mismatch",
-    "is out of range [lastIndex",
+    "is out of range [lastindex",
     "cannot use none as id",
     "failed to find database snapshot file",
     "database file does not match with snapshot",
@@ -58,7 +58,7 @@ pub async fn trial(command: Command) -> Result<Option<String>> {
 async fn hear(output: impl AsyncRead + Unpin) -> Vec<&'static str> {
     let (mut output, mut line, mut heard) = (BufReader::new(output), Vec::new(), Vec::new());
     while (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line).await.is_ok_and(|count| count > 0) {
-        let text = String::from_utf8_lossy(&line);
+        let text = String::from_utf8_lossy(&line).to_ascii_lowercase();
         let _closed = std::io::Write::write_all(&mut std::io::stderr(), &line);
         let new = DAMAGE
             .into_iter()

@@ -95,6 +95,10 @@ fn when_empty(facts: &Facts) -> Decision {
 
 /// The one cluster of this workload that has quorum.
 fn our_cluster(facts: &Facts) -> Result<Option<Backed<'_>>, Wait> {
+    // A second cluster is never a straggler.
+    if facts.clusters().len() > 1 && facts.running().any(|(peer, _)| peer.is_pending()) {
+        return Err(Wait::Looking);
+    }
     let is_ours = |cluster: &ClusterId| facts.has_quorum(*cluster) && facts.claim(*cluster) == Claim::Ours;
     match facts.clusters().into_iter().filter(is_ours).collect::<Vec<_>>()[..] {
         [] => Ok(None),

@@ -33,7 +33,7 @@ const SWITCHES: [&str; 23] = [
 
 pub fn is_switch(key: &str) -> bool {
     let key = key.trim_start_matches("experimental-");
-    key.starts_with("enable-") || SWITCHES.contains(&key)
+    (key.starts_with("enable-") && key != "enable-v2v3") || SWITCHES.contains(&key)
 }
 
 #[derive(Debug, PartialEq, Eq)]

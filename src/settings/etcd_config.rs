@@ -32,6 +32,7 @@ fn parse(text: &str) -> Result<Config> {
     };
     let mut flat = BTreeMap::new();
     flatten(&mut document, "", &mut flat)?;
+    serde_json::to_value(&document).context("its keys must be plain words")?;
     Ok(Config { document, flat })
 }
 
