@@ -55,6 +55,8 @@ pub struct Replicas {
 pub struct Clock {
     /// Since this command began.
     pub waited: Duration,
+    /// Since this pod's `start` began.
+    pub uptime: Duration,
     /// Since these questions went out.
     pub looked: Duration,
     /// Since the listing last changed.
@@ -187,6 +189,12 @@ impl Facts {
         let candidates =
             self.running_in(cluster).map(|(peer, _)| peer).filter(|peer| peer.member() == Some(id));
         candidates.max_by_key(|peer| peer.running().map(|running| (running.id, running.read.shows_quorum())))
+    }
+
+    /// The members that run at an address which they do not know themselves by, this pod's among them.
+    pub fn strays(&self, cluster: ClusterId) -> impl Iterator<Item = &Peer> + Clone {
+        let peers = self.running_in(cluster).filter(|(peer, _)| !peer.is_local());
+        peers.filter(|(peer, running)| running.roster.at(&peer.address.url).is_none()).map(|(peer, _)| peer)
     }
 
     /// Whether nothing speaks for a member. A refusal is not silence, and nor is an open question.

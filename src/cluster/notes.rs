@@ -49,7 +49,10 @@ pub struct Voter {
     pub id: MemberId,
     pub name: String,
     pub peer_urls: Vec<super::Url>,
-    /// A person has vouched that it will not come back, or it has answered without its data.
+    /// A learner must answer too, since its log may be the best. It cannot win.
+    #[serde(default)]
+    pub learner: bool,
+    /// A person has vouched that it will not come back. Nothing else excuses it from answering.
     pub gone: bool,
 }
 

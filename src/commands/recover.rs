@@ -30,7 +30,7 @@ pub async fn run(inputs: Inputs, yes: bool, gone: &[String]) -> Result<Exit, Fat
     print(
         "\nThe recovery is ordered. etcd stops now, and the next start carries it out: follow this pod's log.",
     );
-    engine.stop_etcd().or_exit(Exit::Failure)?;
+    engine.stop_etcd().await.or_exit(Exit::Failure)?;
     Ok(Exit::Success)
 }
 
@@ -42,12 +42,15 @@ fn print_voters(assessment: &Assessment) {
             Fate::Empty => "an empty disk".into(),
             Fate::Damaged => "damaged data".into(),
             Fate::Gone => "nothing: you say that it is gone".into(),
+            Fate::Unknown(_) if !assessment.unnamed.is_empty() => {
+                "unknown: it is not at its old address".into()
+            }
             Fate::Unknown(answer) => format!("unknown: {answer}"),
         };
         [voter.name.clone(), voter.id.to_string(), holds]
     };
     if !assessment.voters.is_empty() {
-        let head = ["VOTER", "ID", "HOLDS"].map(String::from);
+        let head = ["MEMBER", "ID", "HOLDS"].map(String::from);
         print(table::render(
             &[head].into_iter().chain(assessment.voters.iter().map(row)).collect::<Vec<_>>(),
         ));

@@ -39,11 +39,12 @@ impl Engine {
         self.note_recovery(Some(note))
     }
 
-    pub fn stop_etcd(&self) -> Result<()> {
+    pub async fn stop_etcd(&self) -> Result<()> {
         self.process
             .as_ref()
             .context("etcd-usher did not start this etcd; restart its container")?
-            .terminate()
+            .stop()
+            .await
     }
 
     pub(super) async fn act(&mut self, step: &Step) -> Result<Option<Outcome>> {
@@ -80,7 +81,7 @@ impl Engine {
             }
             Step::DropRecovery(_) => self.note_recovery(None)?,
             Step::StopEtcd(why) => {
-                self.stop_etcd()?;
+                self.stop_etcd().await?;
                 return Ok(Some(Outcome::Done((*why).to_owned())));
             }
         }

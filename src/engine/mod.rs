@@ -155,6 +155,7 @@ impl Engine {
         }
         self.notice_a_changed_snapshot();
         self.facts.free_space = self.setup.policy.defrag.map_or(0, |_| self.setup.volume.free_space());
+        self.facts.clock.uptime = self.process.as_ref().and_then(Process::uptime).unwrap_or_default();
         self.facts.clock.same_wait = self.reporter.same_wait();
         self.facts.clock.since_defrag = self.last_defrag.map(|then| then.elapsed());
         self.measure();

@@ -1,11 +1,15 @@
 //! One process, told apart from any that later gets its PID.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
+use tokio::time::{sleep, timeout};
+
+const SHUTDOWN: Duration = Duration::from_secs(3);
 
 /// It stays the same across exec, so `start` and its etcd are one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,8 +34,24 @@ impl Process {
         *self == Self::with_pid(self.pid)
     }
 
-    pub fn terminate(&self) -> Result<()> {
+    pub fn uptime(&self) -> Option<Duration> {
+        const TICKS_PER_SECOND: f64 = 100.0;
+        let now: f64 = fs::read_to_string("/proc/uptime").ok()?.split_whitespace().next()?.parse().ok()?;
+        Duration::try_from_secs_f64(now - self.started.parse::<f64>().ok()? / TICKS_PER_SECOND).ok()
+    }
+
+    /// etcd hangs in its shutdown while its peers' nodes have vanished, so it is given only a moment.
+    pub async fn stop(&self) -> Result<()> {
         ensure!(self.is_running(), "etcd has already ended");
-        kill(Pid::from_raw(i32::try_from(self.pid)?), Signal::SIGTERM).context("cannot signal etcd")
+        let pid = Pid::from_raw(i32::try_from(self.pid)?);
+        kill(pid, Signal::SIGTERM).context("cannot signal etcd")?;
+        let ended = async {
+            while self.is_running() {
+                sleep(Duration::from_millis(50)).await;
+            }
+        };
+        // SIGKILL does not reach PID 1 from inside its container. Go handles SIGHUP, by exiting.
+        let last_word = if self.pid == 1 { Signal::SIGHUP } else { Signal::SIGKILL };
+        timeout(SHUTDOWN, ended).await.or_else(|_| kill(pid, last_word)).context("cannot signal etcd")
     }
 }

@@ -5,13 +5,17 @@
 //! member's is: once a quorum-backed list lacks it.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::{Decision, Launch, Step, Wait, explain, settle};
-use crate::cluster::text::join;
+use crate::cluster::text::{by_name, join};
 use crate::cluster::{
-    Answer, Data, Disk, Facts, Hello, Holds, Identity, Member, MemberId, Position, Recovery, RollCall, Url,
-    Voter, quorum,
+    Answer, ClusterId, Data, Disk, Facts, Hello, Holds, Identity, Member, MemberId, Position, Recovery,
+    RollCall, Running, Url, Voter, quorum,
 };
+
+/// A relay that can bring quorum back has done so by this time.
+const RELAY_HAS_TRIED: Duration = Duration::from_secs(20);
 
 /// What `recover` finds of one voter.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,67 +55,94 @@ impl Assessment {
 
     /// The best of the logs that are known so far.
     pub fn favourite(&self) -> Option<(&Member, Position)> {
-        let logs = self.voters.iter().filter_map(|(voter, fate)| match fate {
-            Fate::Survivor(last) => Some((voter, (*last)?)),
-            _ => None,
-        });
+        let logs =
+            self.voters.iter().filter(|(member, _)| !member.learner).filter_map(|(voter, fate)| match fate {
+                Fate::Survivor(last) => Some((voter, (*last)?)),
+                _ => None,
+            });
         logs.max_by_key(|(voter, last)| (*last, voter.id))
     }
 }
 
 pub fn assess(facts: &Facts, gone: &[String]) -> Assessment {
-    let (Disk::Data(data), Some(local)) = (&facts.disk, facts.local()) else {
+    let (Disk::Data(data), Some(_)) = (&facts.disk, facts.local()) else {
         return Assessment { voters: Vec::new(), unnamed: Vec::new(), outcome: Err(Refusal::NotASurvivor) };
     };
-    let is_called = |voter: &Member, name: &String| voter.name == *name || voter.id.to_string() == *name;
-    let voters: Vec<(Member, Fate)> = (local.roster.voters())
-        .map(|voter| {
-            (voter.clone(), fate(facts, data, voter, gone.iter().any(|name| is_called(voter, name))))
-        })
-        .collect();
-    let unnamed: Vec<Url> = (facts.running_in(data.identity.cluster).map(|(peer, _)| peer))
+    let cluster = data.identity.cluster;
+    let is_gone = |member: &Member| gone.iter().any(|name| is_called(member, name));
+    let fated = |member: Member| (fate(facts, data, &member, is_gone(&member)), member);
+    let voters: Vec<(Member, Fate)> =
+        roll(facts, cluster).into_iter().map(fated).map(|(f, m)| (m, f)).collect();
+    let unnamed: Vec<Url> = (facts.strays(cluster))
         .filter(|peer| peer.member().is_none() && !facts.me.peer_urls.contains(&peer.address.url))
         .map(|peer| peer.address.url.clone())
         .collect();
+    let entry = |(member, _): &(Member, Fate)| Voter {
+        id: member.id,
+        name: name_of(member),
+        peer_urls: member.peer_urls.clone(),
+        learner: member.learner,
+        gone: is_gone(member),
+    };
+    let call = RollCall { id: facts.random, cluster, voters: voters.iter().map(entry).collect() };
+    let outcome = refuse(facts, data.identity, &voters, unnamed.len(), gone).map(|()| call);
+    Assessment { outcome, voters, unnamed }
+}
 
-    let names = |wanted: fn(&Fate) -> bool| -> Vec<String> {
-        voters.iter().filter(|(_, fate)| wanted(fate)).map(|(voter, _)| name_of(voter)).collect()
+/// Everybody who may hold data. This pod's own list may be stale, so every view counts, and a member that
+/// any of them has as a voter is one.
+fn roll(facts: &Facts, cluster: ClusterId) -> Vec<Member> {
+    let views = facts.running_in(cluster).flat_map(|(_, running)| running.roster.iter());
+    let mut members: Vec<Member> =
+        views.filter(|member| member.started || !member.learner).cloned().collect();
+    members.sort_by_key(|member| (member.id, member.learner, !member.started));
+    members.dedup_by_key(|member| member.id);
+    members.sort_by(|a, b| by_name(&a.name, &b.name));
+    members
+}
+
+fn refuse(
+    facts: &Facts,
+    own: Identity,
+    members: &[(Member, Fate)],
+    unnamed: usize,
+    gone: &[String],
+) -> Result<(), Refusal> {
+    if facts.has_quorum(own.cluster) {
+        return Err(Refusal::HasQuorum);
+    }
+    if !members.iter().any(|(member, _)| member.id == own.member && !member.learner) {
+        return Err(Refusal::NotASurvivor);
+    }
+    for name in gone {
+        match members.iter().find(|(member, _)| is_called(member, name)) {
+            None => return Err(Refusal::NoSuchVoter(name.clone())),
+            Some((_, Fate::Survivor(_))) => return Err(Refusal::NotGone(name.clone())),
+            Some(_) => {}
+        }
+    }
+    // Members that have moved may be past the relay's help, and then quorum cannot return by itself.
+    let is_stuck = facts.strays(own.cluster).next().is_some() && facts.clock.uptime >= RELAY_HAS_TRIED;
+    let survives = |voter: &&Member| {
+        members.iter().any(|(m, fate)| m.id == voter.id && matches!(fate, Fate::Survivor(_)))
     };
-    let known = names(|fate| matches!(fate, Fate::Survivor(_)));
-    let unknown = names(|fate| matches!(fate, Fate::Unknown(_)));
-    let survivors = known.len() + unnamed.len();
-    let named = |name: &String| voters.iter().find(|(voter, _)| is_called(voter, name));
-    let refusal = if facts.has_quorum(data.identity.cluster) {
-        Some(Refusal::HasQuorum)
-    } else if !voters.iter().any(|(voter, _)| voter.id == data.identity.member) {
-        Some(Refusal::NotASurvivor)
-    } else if let Some(name) = gone.iter().find(|name| named(name).is_none()) {
-        Some(Refusal::NoSuchVoter(name.clone()))
-    } else if let Some(name) = gone.iter().find(|name| matches!(named(name), Some((_, Fate::Survivor(_))))) {
-        Some(Refusal::NotGone(name.clone()))
-    } else if survivors >= quorum::majority(voters.len()) {
-        Some(Refusal::MajoritySurvives { survivors, voters: voters.len() })
-    } else if unknown.len() > unnamed.len() {
-        Some(if unnamed.is_empty() {
-            Refusal::Unaccounted(unknown)
-        } else {
-            Refusal::NameTheGone { unnamed: unnamed.len() }
-        })
-    } else {
-        None
-    };
-    let roll = |(voter, fate): &(Member, Fate)| Voter {
-        id: voter.id,
-        name: name_of(voter),
-        peer_urls: voter.peer_urls.clone(),
-        gone: matches!(fate, Fate::Gone | Fate::Empty | Fate::Damaged),
-    };
-    let call = RollCall {
-        id: facts.random,
-        cluster: data.identity.cluster,
-        voters: voters.iter().map(roll).collect(),
-    };
-    Assessment { outcome: refusal.map_or(Ok(call), Err), voters, unnamed }
+    for (_, Running { roster, .. }) in facts.running_in(own.cluster).filter(|_| !is_stuck) {
+        let (survivors, voters) =
+            (roster.voters().filter(survives).count() + unnamed, roster.voters().count());
+        if survivors >= quorum::majority(voters) {
+            return Err(Refusal::MajoritySurvives { survivors, voters });
+        }
+    }
+    let unknown = members.iter().filter(|(_, fate)| matches!(fate, Fate::Unknown(_)));
+    match unknown.map(|(member, _)| name_of(member)).collect::<Vec<_>>() {
+        names if names.len() <= unnamed => Ok(()),
+        names if unnamed == 0 => Err(Refusal::Unaccounted(names)),
+        _ => Err(Refusal::NameTheGone { unnamed }),
+    }
+}
+
+fn is_called(member: &Member, name: &str) -> bool {
+    member.name == name || member.id.to_string() == name
 }
 
 fn name_of(voter: &Member) -> String {
@@ -148,34 +179,21 @@ fn speaks_for(hello: &Hello, id: MemberId, name: &str) -> bool {
     }
 }
 
-/// A roll call that a fellow member is holding.
-fn call_in_progress(facts: &Facts, own: Identity) -> Option<&RollCall> {
+/// The companion's part: bring this member back into `start` for a roll call.
+pub(super) fn summon(facts: &Facts) -> Option<Step> {
+    let own = facts.disk.identity().filter(|own| facts.is_complete() && !facts.has_quorum(own.cluster))?;
+    if let Some(note) = &facts.notes.recovery {
+        return (!note.forced).then_some(Step::StopEtcd("this member takes part in a recovery"));
+    }
+    let roster = &facts.local()?.roster;
     facts.waiting().find_map(|hello| match &hello.holds {
-        Holds::Data { call: Some(call), .. } if call.cluster == own.cluster => Some(call),
+        // After a recovery, a loser may still show the old call.
+        Holds::Data { identity, yielded_to: Some(_), .. } if roster.get(identity.member).is_none() => None,
+        Holds::Data { call: Some(call), .. } if call.cluster == own.cluster => {
+            Some(Step::Enrol(call.clone()))
+        }
         _ => None,
     })
-}
-
-/// The companion's part: bring this member back into `start` for a roll call.
-pub(super) fn summon(facts: &Facts, own: Identity) -> Option<Step> {
-    if facts.has_quorum(own.cluster) {
-        return None;
-    }
-    match &facts.notes.recovery {
-        Some(note) if note.forced => None,
-        Some(_) => facts.is_complete().then_some(Step::StopEtcd("this member takes part in a recovery")),
-        None => {
-            // After a recovery, a loser may still show the old call.
-            let roster = &facts.local()?.roster;
-            let is_current =
-                |call: &&RollCall| call.voters.iter().all(|voter| roster.get(voter.id).is_some());
-            call_in_progress(facts, own)
-                .filter(is_current)
-                .filter(|_| facts.is_complete())
-                .cloned()
-                .map(Step::Enrol)
-        }
-    }
 }
 
 /// `start`'s part. Nothing, if no recovery concerns this member.
@@ -235,10 +253,13 @@ fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
         }
         _ => None,
     });
-    // etcd cannot force a cluster from a learner.
-    let logs = others.clone().map(|other| (other.last, other.id)).chain([(data.log.last, own.member)]);
-    let best = logs.filter(|(_, id)| note.call.voters.iter().any(|voter| voter.id == *id)).max();
-    let winner = best.map(|(_, id)| id).ok_or_else(|| Wait::RollCall(vec!["a voter with data".into()]))?;
+    // etcd cannot force a cluster from a learner, and a learner's writes are not given up unasked.
+    let votes = |id| note.call.voters.iter().any(|voter| voter.id == id && !voter.learner);
+    let logs = others.clone().map(|other| (other.last, votes(other.id), other.id));
+    let (_, can_win, winner) = logs.fold((data.log.last, votes(own.member), own.member), Ord::max);
+    if !can_win {
+        return Err(Wait::LearnerAhead(winner));
+    }
     let should_yield = Some(winner).filter(|winner| *winner != own.member);
     if note.yielded_to != should_yield {
         return Ok(Step::Yield(should_yield));

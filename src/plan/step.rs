@@ -161,7 +161,11 @@ impl fmt::Display for Change {
             Self::Add { peer_urls, absent } => {
                 write!(f, "add {} as a learner", join(peer_urls, ","))?;
                 if !absent.is_empty() {
-                    write!(f, " (etcd may refuse until {} is back or removed)", join(absent, " and "))?;
+                    write!(
+                        f,
+                        " (etcd refuses while a voter is down; no read was served by {})",
+                        join(absent, " or ")
+                    )?;
                 }
                 Ok(())
             }

@@ -54,13 +54,13 @@ pub fn all_is_well(facts: &Facts) -> bool {
 }
 
 pub fn plan(facts: &Facts) -> Decision {
+    if let Some(step) = recover::summon(facts) {
+        return Ok(step);
+    }
     let (Some(own), Some(_)) = (facts.disk.identity(), facts.local()) else {
         return Err(explain(facts, Wait::Loading));
     };
     settle(facts)?;
-    if let Some(step) = recover::summon(facts, own) {
-        return Ok(step);
-    }
     let backed = facts.backed(own.cluster).ok_or_else(|| Wait::for_list(facts, own.cluster))?;
     // A member that was removed while its peers moved is never told so by etcd.
     let Some(me) = backed.roster.get(own.member) else {

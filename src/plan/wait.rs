@@ -63,6 +63,7 @@ pub enum Wait {
     RollCall(Vec<String>),
     Yielding(Vec<String>),
     Yielded(MemberId),
+    LearnerAhead(MemberId),
 
     Unwell(Vec<Member>),
     DefragAfter(Member),
@@ -90,12 +91,22 @@ impl Wait {
         let voters = roster.into_iter().flat_map(|roster| roster.voters());
         let absent: Vec<Member> =
             voters.clone().filter(|v| facts.find(cluster, v.id).is_none()).cloned().collect();
+        let moved = facts
+            .strays(cluster)
+            .filter(|peer| peer.running().is_some_and(|r| !r.roster.0.is_empty()))
+            .count();
         let reason = match shut {
             Some((peer, _)) => Self::Credentials(Box::new(peer.clone())),
             None if absent.is_empty() && voters.clone().all(|voter| !voter.started) => {
                 Self::Founding(cluster)
             }
-            None => Self::NoQuorum { cluster, absent, voters: voters.count() },
+            None if moved > 0 => Self::Moved { cluster, moved, voters: voters.count() },
+            None => {
+                let unheard = absent.iter().flat_map(|voter| &voter.peer_urls).find_map(|url| facts.at(url));
+                let witness = unheard.or_else(|| facts.running_in(cluster).next().map(|(peer, _)| peer));
+                let cause = witness.map(Peer::to_string).unwrap_or_default();
+                Self::NoQuorum { cluster, absent, voters: voters.count(), cause }
+            }
         };
         super::explain(facts, reason)
     }
@@ -117,7 +128,7 @@ impl Wait {
             Self::Agreement(_) => "agreement",
             Self::OldPlan(_) => "old-plan",
             Self::Founding(_) => "founding",
-            Self::NoQuorum { .. } => "no-quorum",
+            Self::NoQuorum { .. } | Self::Moved { .. } => "no-quorum",
             Self::Credentials(_) => "credentials",
             Self::Unproven(_) => "unproven",
             Self::TwoClusters(..) => "two-clusters",
@@ -136,6 +147,7 @@ impl Wait {
             Self::RollCall(_) => "roll-call",
             Self::Yielding(_) => "yielding",
             Self::Yielded(_) => "yielded",
+            Self::LearnerAhead(_) => "learner-ahead",
             Self::Unwell(_) => "defrag-unwell",
             Self::DefragAfter(_) => "defrag-after",
             Self::DefragSoon => "defrag-soon",
@@ -159,6 +171,7 @@ impl Wait {
                 | Self::FoundingOff
                 | Self::NoPermit(_)
                 | Self::NoQuorum { .. }
+                | Self::Moved { .. }
                 | Self::Damaged(_)
                 | Self::RollCall(_)
                 | Self::Yielded(_)
@@ -234,16 +247,23 @@ impl fmt::Display for Wait {
                     "cluster {cluster} is being founded. If that lasts, check that its pods reach each other"
                 )
             }
-            Self::NoQuorum { cluster, absent, .. } if absent.is_empty() => write!(
+            Self::NoQuorum { cluster, absent, cause, .. } if absent.is_empty() => write!(
                 f,
-                "cluster {cluster} has no quorum, though every voter runs. If that lasts, check that they \
-                 reach each other, and see `etcd-usher status` and `etcd-usher recover`"
+                "cluster {cluster} shows no quorum, though every voter runs: {cause}. If that lasts, check that \
+                 they reach each other, and see `etcd-usher status` and `etcd-usher recover`"
             ),
-            Self::NoQuorum { cluster, absent, voters } => write!(
+            Self::NoQuorum { cluster, absent, voters, cause } => write!(
                 f,
-                "cluster {cluster} has no quorum: of {voters} voters, nothing is heard at the address of {}. \
-                 Bring them back; if a majority of the disks is lost, run `etcd-usher recover` in a surviving pod",
+                "cluster {cluster} shows no quorum, and {} of {voters} voters are not heard: {}; {cause}. Bring \
+                 them back; if a majority of the disks is lost, run `etcd-usher recover` in a surviving pod",
+                absent.len(),
                 join(absent, ", ")
+            ),
+            Self::Moved { cluster, moved, voters } => write!(
+                f,
+                "cluster {cluster} shows no quorum, and {moved} of {voters} voters run at new addresses. Raft \
+                 messages are relayed between them, but a snapshot cannot be. If that lasts, bring the other \
+                 voters back, or run `etcd-usher recover` in a surviving pod"
             ),
             Self::Credentials(peer) => write!(
                 f,
@@ -327,6 +347,11 @@ impl fmt::Display for Wait {
                 f,
                 "this log wins the recovery once {} has yielded. If that lasts, read its log",
                 names.join(" and ")
+            ),
+            Self::LearnerAhead(learner) => write!(
+                f,
+                "member {learner} has the best log, but is no voter of this roll call, and cannot win. To give \
+                 up its last writes, copy its volume away, empty it, and restart its pod"
             ),
             Self::Yielded(winner) => {
                 write!(f, "member {winner} is to rebuild the cluster. If that lasts, read its log")
