@@ -4,7 +4,6 @@
 //! no stream opens, and no quorum can form to update them. So the companion opens the stream in its
 //! etcd's name, at the peer's new address, and posts each message to its etcd. Raft itself is untouched.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,14 +29,20 @@ const RETRY: Duration = Duration::from_millis(500);
 const LARGEST_FRAME: u64 = 64 << 20;
 
 #[derive(Default)]
-pub struct Relay(HashMap<Address, Task>);
+pub struct Relay(Vec<(Source, Task)>);
 
 impl Relay {
     /// Relays from these sources, and from no other.
     pub fn keep(&mut self, etcd: &Arc<Etcd>, sources: Vec<Source>) {
-        self.0.retain(|address, _| sources.iter().any(|source| source.address == *address));
+        // etcd's list grows while it replays its log. Fewer candidates are no reason to break a stream.
+        let covers = |old: &Source, new: &Source| {
+            old.address == new.address && new.candidates.iter().all(|id| old.candidates.contains(id))
+        };
+        self.0.retain(|(old, _)| sources.iter().any(|new| covers(old, new)));
         for source in sources {
-            self.0.entry(source.address.clone()).or_insert_with(|| Task::spawn(run(etcd.clone(), source)));
+            if !self.0.iter().any(|(old, _)| covers(old, &source)) {
+                self.0.push((source.clone(), Task::spawn(run(etcd.clone(), source))));
+            }
         }
     }
 
@@ -77,7 +82,7 @@ async fn pump(etcd: &Etcd, source: &Source) -> Result<(), Failure> {
     let peer = peer.to_string();
     let mut buffer = BytesMut::new();
     loop {
-        while let Some(message) = next_message(&mut buffer)? {
+        for message in messages(&mut buffer)? {
             within(POST, sink.call(Method::POST, "/raft", &headers(("X-Server-From", &peer)), message))
                 .await?;
         }
@@ -105,13 +110,20 @@ async fn attach(
     Err(Failure::refused("it opens no stream for this member"))
 }
 
-/// Takes the next raft message off the buffer. A frame is a big-endian length and a message.
-fn next_message(buffer: &mut BytesMut) -> Result<Option<Bytes>, Failure> {
+/// Takes the whole raft messages off the buffer. A frame is a big-endian length and a message.
+///
+/// Of heartbeats that have queued up, only the newest is kept. It stands for the others, and a relay that
+/// has fallen behind would otherwise never catch up.
+fn messages(buffer: &mut BytesMut) -> Result<Vec<Bytes>, Failure> {
+    const HEARTBEAT_AND_ANSWER: [i32; 2] = [8, 9];
     #[derive(Message)]
     struct Envelope {
+        #[prost(int32, tag = "1")]
+        kind: i32,
         #[prost(uint64, tag = "2")]
         to: u64,
     }
+    let mut batch: Vec<(i32, Bytes)> = Vec::new();
     while let Some(length) = buffer.first_chunk().copied().map(u64::from_be_bytes) {
         if length > LARGEST_FRAME {
             return Err(Failure::refused(format!(
@@ -124,12 +136,16 @@ fn next_message(buffer: &mut BytesMut) -> Result<Option<Bytes>, Failure> {
         }
         buffer.advance(8);
         let message = buffer.split_to(length as usize).freeze();
+        let Envelope { kind, to } = Envelope::decode(message.clone()).map_err(Failure::refused)?;
         // A link heartbeat is addressed to nobody.
-        if Envelope::decode(message.clone()).map_err(Failure::refused)?.to != 0 {
-            return Ok(Some(message));
+        if to != 0 {
+            if HEARTBEAT_AND_ANSWER.contains(&kind) {
+                batch.retain(|(earlier, _)| *earlier != kind);
+            }
+            batch.push((kind, message));
         }
     }
-    Ok(None)
+    Ok(batch.into_iter().map(|(_, message)| message).collect())
 }
 
 #[cfg(test)]
@@ -148,14 +164,22 @@ mod tests {
             let (mut buffer, mut seen) = (BytesMut::new(), Vec::new());
             for chunk in stream.chunks(size) {
                 buffer.extend_from_slice(chunk);
-                seen.extend(std::iter::from_fn(|| next_message(&mut buffer).unwrap()));
+                seen.extend(messages(&mut buffer).unwrap());
             }
             assert_eq!(seen, [&message[..], &message[..]]);
         }
     }
 
     #[test]
+    fn of_queued_heartbeats_only_the_newest_is_relayed() {
+        let (old, entries, new) =
+            ([0x08, 8, 0x10, 7, 0x20, 1], [0x08, 3, 0x10, 7, 0x20, 1], [0x08, 8, 0x10, 7, 0x20, 2]);
+        let stream = [frame(&old), frame(&entries), frame(&new)].concat();
+        assert_eq!(messages(&mut BytesMut::from(&stream[..])).unwrap(), [&entries[..], &new[..]]);
+    }
+
+    #[test]
     fn an_oversized_frame_is_refused_before_it_is_read() {
-        assert!(next_message(&mut BytesMut::from(&u64::MAX.to_be_bytes()[..])).is_err());
+        assert!(messages(&mut BytesMut::from(&u64::MAX.to_be_bytes()[..])).is_err());
     }
 }
