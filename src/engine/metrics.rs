@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Url;
-use crate::net::Page;
+use crate::net::{Page, lock};
 use crate::plan::{Change, Step};
 
 /// What has been done since the container started.
@@ -47,11 +47,10 @@ impl Tally {
 impl Metrics {
     /// Also takes the port, if that has not worked yet.
     pub fn show(&mut self, url: &Url, readings: Readings) -> Result<()> {
-        *self.readings.lock().unwrap_or_else(PoisonError::into_inner) = readings;
+        *lock(&self.readings) = readings;
         if self.page.is_none() {
             let readings = self.readings.clone();
-            let body =
-                move || Some(Bytes::from(readings.lock().unwrap_or_else(PoisonError::into_inner).render()));
+            let body = move || Some(Bytes::from(lock(&readings).render()));
             self.page = Some(Page::serve(
                 std::slice::from_ref(url),
                 None,

@@ -19,7 +19,7 @@ pub use act::Outcome;
 pub use setup::Setup;
 
 use crate::cluster::{Clock, Disk, Facts, Hello, Lookup, Nonce, Notes, Snapshot};
-use crate::etcd::Etcd;
+use crate::etcd::{self, Etcd};
 use crate::handshake::Server;
 use crate::launch::Process;
 use crate::plan::{Decision, Step, Wait};
@@ -32,6 +32,7 @@ use survey::Depth;
 /// The pause between turns grows with the wait, between these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const BREATHER: Duration = Duration::from_millis(500);
 /// With many pods asking each other, the longest pause is at least this much for each.
 const PAUSE_PER_PEER: Duration = Duration::from_millis(100);
 
@@ -189,6 +190,7 @@ impl Engine {
                 self.observer.forget();
                 self.show();
                 match result {
+                    Err(error) if matches!(error.downcast_ref(), Some(etcd::Error::Moot)) => Wait::Looking,
                     Err(error) => failed(&step, &error),
                     Ok(outcome) => {
                         self.last_progress = Instant::now();
@@ -202,7 +204,9 @@ impl Engine {
         let waited = self.last_progress.elapsed();
         self.reporter.wait(wait, waited);
         let longest = LONGEST_PAUSE.max(PAUSE_PER_PEER * self.facts.peers.len() as u32);
-        sleep((waited / 25).clamp(SHORTEST_PAUSE, longest)).await;
+        // On a starved CPU a look is slow, and looking again at once would starve etcd too.
+        let breather = (self.facts.clock.looked * 2).min(BREATHER);
+        sleep((waited / 25).max(breather).clamp(SHORTEST_PAUSE, longest)).await;
         None
     }
 

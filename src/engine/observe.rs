@@ -8,7 +8,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 use super::Setup;
-use super::survey::{Depth, Question};
+use super::survey::{Depth, Question, Trail};
 use crate::cluster::{
     Address, Answer, Claim, Discovery, Facts, Found, Listed, Lookup, MemberId, Nonce, Peer, Read, Replicas,
     Route, Url,
@@ -30,7 +30,7 @@ type Key = (Url, bool);
 
 enum Event {
     Early(Key, Peer),
-    Answered(Key, Peer, bool, Duration),
+    Answered(Key, Peer, Trail, Duration),
     Listing(Result<Listed, Failure>),
     Replicas(Result<Replicas, Failure>),
 }
@@ -40,7 +40,7 @@ struct Slot {
     /// The question that is still open, perhaps from an earlier look.
     asking: Option<Task>,
     was_slow: bool,
-    was_lost: bool,
+    trail: Trail,
 }
 
 pub struct Observer {
@@ -166,19 +166,19 @@ impl Observer {
             let address =
                 Address { url: key.0.clone(), route: if key.1 { Route::Local } else { Route::Direct } };
             let pending = Peer { address: address.clone(), answer: Answer::Pending };
-            let fresh = Slot { peer: pending.clone(), asking: None, was_slow: false, was_lost: false };
+            let fresh =
+                Slot { peer: pending.clone(), asking: None, was_slow: false, trail: Trail::default() };
             let slot = self.slots.entry(key.clone()).or_insert(fresh);
             if !slot.keeps_its_silence() {
                 slot.peer = pending;
             }
             let (etcd, finder, events) = (self.etcd.clone(), self.finder.clone(), self.events.0.clone());
-            let question =
-                Question { etcd, finder, facts: known.clone(), address, depth, was_lost: slot.was_lost };
+            let question = Question { etcd, finder, facts: known.clone(), address, depth, trail: slot.trail };
             slot.asking = Some(Task::spawn(async move {
                 let asked = Instant::now();
-                let (peer, is_lost) =
+                let (peer, trail) =
                     question.ask(|peer| drop(events.send(Event::Early(key.clone(), peer)))).await;
-                events.send(Event::Answered(key, peer, is_lost, asked.elapsed()))
+                events.send(Event::Answered(key, peer, trail, asked.elapsed()))
             }));
         }
     }
@@ -200,9 +200,9 @@ impl Observer {
                 }
                 slot.peer = peer;
             }
-            Event::Answered(key, peer, was_lost, took) => {
+            Event::Answered(key, peer, trail, took) => {
                 if let Some(slot) = self.slots.get_mut(&key) {
-                    *slot = Slot { peer, asking: None, was_slow: took >= SLOW, was_lost };
+                    *slot = Slot { peer, asking: None, was_slow: took >= SLOW, trail };
                 }
             }
             Event::Listing(listing) => {

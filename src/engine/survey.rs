@@ -1,7 +1,7 @@
 //! Asking one address what is there.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::cluster::{Address, Answer, Claim, Facts, Peer, Route, Running};
 use crate::discovery::Finder;
@@ -11,6 +11,8 @@ use crate::net::http::Connection;
 use crate::net::{Failure, within};
 
 const PEER_PORT: Duration = Duration::from_secs(2);
+/// A pod that has ended stays in DNS for a moment. A second opinion from then would be cached, and stale.
+const LINGERS: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -26,25 +28,23 @@ pub struct Question {
     pub facts: Arc<Facts>,
     pub address: Address,
     pub depth: Depth,
-    /// Its name led nowhere the last time, so DNS may be stale.
-    pub was_lost: bool,
+    pub trail: Trail,
+}
+
+/// Where a pod's name has led so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trail {
+    /// It has once led to a host.
+    found: bool,
+    lost_since: Option<Instant>,
+    /// The last question went to the address from DNS's second opinion.
+    detoured: bool,
 }
 
 impl Question {
-    /// The peer port's answer is told `early`, since the client port may hang. The flag says that the
-    /// address led nowhere by itself.
-    pub async fn ask(mut self, early: impl FnOnce(Peer)) -> (Peer, bool) {
-        if self.was_lost
-            && let Some(detour) = self.finder.detour(&self.address.url).await
-        {
-            self.address.route = Route::Via(detour.to_string());
-        }
-        let reply = within(PEER_PORT, self.ask_peer_port()).await;
-        let is_lost = match self.address.route {
-            Route::Direct => matches!(reply, Err(Failure::Silent(_))),
-            Route::Via(_) => true,
-            Route::Local => false,
-        };
+    /// The peer port's answer is told `early`, since the client port may hang.
+    pub async fn ask(mut self, early: impl FnOnce(Peer)) -> (Peer, Trail) {
+        let reply = self.follow_the_name().await;
         let answer = match reply {
             Ok(Answer::Running(running)) => {
                 early(self.peer(Answer::Running(running.clone())));
@@ -54,7 +54,30 @@ impl Question {
             Err(Failure::Refused(why)) => Answer::Refused(why),
             Err(silence) => Answer::Silent(silence.to_string()),
         };
-        (self.peer(answer), is_lost)
+        (self.peer(answer), self.trail)
+    }
+
+    async fn follow_the_name(&mut self) -> Result<Answer, Failure> {
+        if self.trail.detoured && self.take_detour().await {
+            return within(PEER_PORT, self.ask_peer_port()).await;
+        }
+        let reply = within(PEER_PORT, self.ask_peer_port()).await;
+        if self.address.route == Route::Local || !matches!(reply, Err(Failure::Silent(_))) {
+            self.trail = Trail { found: true, ..Trail::default() };
+            return reply;
+        }
+        let lost_for = self.trail.lost_since.get_or_insert_with(Instant::now).elapsed();
+        if (!self.trail.found || lost_for >= LINGERS) && self.take_detour().await {
+            return within(PEER_PORT, self.ask_peer_port()).await;
+        }
+        reply
+    }
+
+    async fn take_detour(&mut self) -> bool {
+        let detour = self.finder.detour(&self.address.url).await;
+        self.address.route = detour.map_or(Route::Direct, |address| Route::Via(address.to_string()));
+        self.trail.detoured = detour.is_some();
+        self.trail.detoured
     }
 
     async fn ask_peer_port(&self) -> Result<Answer, Failure> {

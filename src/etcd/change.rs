@@ -37,7 +37,15 @@ impl Etcd {
             }
             self.carry_out(&client, change).await
         });
-        Ok(added.await?.map(|member| Identity { cluster, member }))
+        match (added.await, change) {
+            (Err(Error::Etcd(why)), Change::Promote(_)) if why.ends_with("promote a learner member") => {
+                Err(Error::Moot)
+            }
+            (Err(Error::Etcd(why)), Change::Remove(..)) if why.ends_with("member not found") => {
+                Err(Error::Moot)
+            }
+            (added, _) => Ok(added?.map(|member| Identity { cluster, member })),
+        }
     }
 
     async fn carry_out(&self, client: &Client<'_>, change: &Change) -> Result<Option<MemberId>, Error> {

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use etcd_client::{Channel, GetOptions};
 use http::{HeaderValue, Request, Uri};
@@ -16,7 +16,7 @@ use tower::util::BoxCloneSyncService;
 use super::{Etcd, peer_port};
 use crate::cluster::text::tidy;
 use crate::cluster::{Address, ClusterId, Identity, MemberId, Position, Read, Roster, Status};
-use crate::net::{Failure, Task};
+use crate::net::{Failure, Task, lock};
 
 #[derive(Clone, Debug)]
 pub enum Error {
@@ -25,6 +25,8 @@ pub enum Error {
     Auth(String),
     /// It has said no.
     Etcd(String),
+    /// Another pod has just made the same change.
+    Moot,
 }
 
 pub struct Client<'a> {
@@ -166,10 +168,6 @@ impl Client<'_> {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn speaker(header: Option<&etcd_client::ResponseHeader>) -> Result<Identity, Error> {
     let header = header.ok_or_else(|| Error::Etcd("its answer has no header".into()))?;
     Ok(Identity { cluster: ClusterId(header.cluster_id()), member: MemberId(header.member_id()) })
@@ -195,6 +193,7 @@ impl fmt::Display for Error {
         match self {
             Self::Net(failure) => failure.fmt(f),
             Self::Auth(why) | Self::Etcd(why) => f.write_str(why),
+            Self::Moot => f.write_str("it is already done"),
         }
     }
 }

@@ -46,7 +46,7 @@ impl Dialer {
         };
         let tcp = self.connect(host, url.port()).await?;
         if !url.tls() {
-            return Ok(Stream { io: Box::new(tcp), hang_up: Failure::silent("it closed the connection") });
+            return Ok(Stream { io: Box::new(tcp), hang_up: Failure::Closed });
         }
         let config = self.tls.client(address.route == Route::Local, protocol).map_err(Failure::refused)?;
         let name = ServerName::try_from(address.url.host().to_owned()).map_err(Failure::refused)?;
@@ -55,7 +55,7 @@ impl Dialer {
         let secured =
             handshake.map_err(|error| match error.get_ref().and_then(|inner| inner.downcast_ref()) {
                 Some(error) => Failure::refused(tls::explain(error)),
-                None => Failure::silent(error),
+                None => Failure::Closed,
             })?;
         let hang_up = Failure::refused(match &self.tls.dialing {
             Some(pair) => format!("it hung up after seeing {:?}: {}", pair.cert, self.rejection),

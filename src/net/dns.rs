@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
@@ -17,10 +17,12 @@ use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::proto::rr::{RData, Record, RecordType};
 use hickory_resolver::{Resolver, TokioResolver};
 
-use super::{Failure, host, random, within};
+use super::{Failure, host, lock, random, within};
 
 const QUERY: Duration = Duration::from_millis(700);
 const LOOKUP: Duration = Duration::from_secs(2);
+/// Records are reused for this long, so that a quick loop does not become a load on DNS.
+const REUSE: Duration = Duration::from_millis(500);
 /// Some servers say "no such name" to every type that they do not know. A server is believed for this
 /// long without having shown that it is not one of them.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(5);
@@ -35,7 +37,10 @@ pub struct Dns {
     odd: AtomicBool,
     /// The search domain that completed a name.
     completions: Mutex<HashMap<String, String>>,
+    recent: Mutex<HashMap<(String, RecordType), Recent>>,
 }
+
+type Recent = (Instant, Vec<Lookup>);
 
 struct Client {
     resolver: TokioResolver,
@@ -52,6 +57,7 @@ impl Dns {
             honest: AtomicBool::new(false),
             odd: AtomicBool::new(false),
             completions: Mutex::default(),
+            recent: Mutex::default(),
         }
     }
 
@@ -85,13 +91,19 @@ impl Dns {
 
     async fn lookup(&self, name: &str, kinds: &[RecordType]) -> Result<Vec<Lookup>, Failure> {
         let client = self.client.get_or_init(Client::new).as_ref().map_err(Clone::clone)?;
+        let key = (name.to_owned(), kinds[0]);
+        lock(&self.recent).retain(|_, (at, _)| at.elapsed() < REUSE);
+        if let Some((_, found)) = lock(&self.recent).get(&key) {
+            return Ok(found.clone());
+        }
         let search = async {
             let mut failure = None;
             for domain in self.domains_for(client, name) {
                 match self.ask(client, &format!("{name}.{domain}"), kinds).await {
                     Ok(found) if found.is_empty() => {}
                     Ok(found) => {
-                        self.completions().insert(name.to_owned(), domain);
+                        lock(&self.completions).insert(name.to_owned(), domain);
+                        lock(&self.recent).insert(key, (Instant::now(), found.clone()));
                         return Ok(found);
                     }
                     Err(error) => failure = Some(Failure::silent(error)),
@@ -137,7 +149,7 @@ impl Dns {
 
     /// The domains to try after a name, in the order of resolv.conf. A pod takes its Service's.
     fn domains_for(&self, client: &Client, name: &str) -> Vec<String> {
-        let completions = self.completions();
+        let completions = lock(&self.completions);
         let parent = name.split_once('.').map(|(_, parent)| parent);
         if let Some(domain) = completions.get(name).or_else(|| completions.get(parent?)) {
             return vec![domain.clone()];
@@ -147,10 +159,6 @@ impl Dns {
             name.matches('.').count() >= client.ndots || client.search.iter().any(|d| name.ends_with(d));
         domains.insert(if is_full { 0 } else { domains.len() }, String::new());
         domains
-    }
-
-    fn completions(&self) -> std::sync::MutexGuard<'_, HashMap<String, String>> {
-        self.completions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

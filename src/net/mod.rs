@@ -7,6 +7,7 @@ pub mod http;
 mod page;
 
 use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use dial::Dialer;
@@ -18,7 +19,7 @@ use crate::cluster::text::tidy;
 /// Why a call came to nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// The host is there, and nothing listens on the port.
+    /// The host is there, and nothing serves the port.
     Closed,
     /// Nothing is known to be there.
     Silent(String),
@@ -39,7 +40,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Closed => f.write_str("nothing listens on that port"),
+            Self::Closed => f.write_str("it refuses or closes the connection"),
             Self::Silent(why) | Self::Refused(why) => f.write_str(why),
         }
     }
@@ -76,6 +77,11 @@ impl Drop for Task {
     fn drop(&mut self) {
         self.0.abort();
     }
+}
+
+/// There is one thread, and a panic ends the process, so no lock is ever poisoned.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn random() -> u64 {
