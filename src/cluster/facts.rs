@@ -193,7 +193,9 @@ impl Facts {
 
     /// The members that run at an address which they do not know themselves by, this pod's among them.
     pub fn strays(&self, cluster: ClusterId) -> impl Iterator<Item = &Peer> + Clone {
-        let peers = self.running_in(cluster).filter(|(peer, _)| !peer.is_local());
+        let peers = self.running_in(cluster).filter(|(peer, running)| {
+            !peer.is_local() && peer.address.url.ip().is_some() && !running.roster.0.is_empty()
+        });
         peers.filter(|(peer, running)| running.roster.at(&peer.address.url).is_none()).map(|(peer, _)| peer)
     }
 

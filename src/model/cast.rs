@@ -48,7 +48,11 @@ impl Kind {
         };
         Facts {
             me: Me { workload: self.workload().into(), name: name(pod), peer_urls: vec![self.url(place)] },
+            snapshot: crate::cluster::Snapshot::Unchecked,
+            free_space: 0,
             policy: Policy {
+                restore: None,
+                defrag: None,
                 discovery,
                 size: 3,
                 max_voters: None,

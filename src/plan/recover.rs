@@ -186,12 +186,14 @@ pub(super) fn summon(facts: &Facts) -> Option<Step> {
         return (!note.forced).then_some(Step::StopEtcd("this member takes part in a recovery"));
     }
     let roster = &facts.local()?.roster;
+    // A pod may show a call long after it was made. The person's consent was for the members of that day.
+    let is_current = |call: &RollCall| {
+        call.cluster == own.cluster
+            && call.voters.iter().all(|voter| roster.get(voter.id).is_some())
+            && roster.voters().all(|member| call.voters.iter().any(|voter| voter.id == member.id))
+    };
     facts.waiting().find_map(|hello| match &hello.holds {
-        // After a recovery, a loser may still show the old call.
-        Holds::Data { identity, yielded_to: Some(_), .. } if roster.get(identity.member).is_none() => None,
-        Holds::Data { call: Some(call), .. } if call.cluster == own.cluster => {
-            Some(Step::Enrol(call.clone()))
-        }
+        Holds::Data { call: Some(call), .. } if is_current(call) => Some(Step::Enrol(call.clone())),
         _ => None,
     })
 }

@@ -36,6 +36,12 @@ pub enum Wait {
         cluster: ClusterId,
         absent: Vec<Member>,
         voters: usize,
+        cause: String,
+    },
+    Moved {
+        cluster: ClusterId,
+        moved: usize,
+        voters: usize,
     },
     Credentials(Box<Peer>),
     Unproven(Box<Peer>),
@@ -91,10 +97,7 @@ impl Wait {
         let voters = roster.into_iter().flat_map(|roster| roster.voters());
         let absent: Vec<Member> =
             voters.clone().filter(|v| facts.find(cluster, v.id).is_none()).cloned().collect();
-        let moved = facts
-            .strays(cluster)
-            .filter(|peer| peer.running().is_some_and(|r| !r.roster.0.is_empty()))
-            .count();
+        let moved = facts.strays(cluster).count();
         let reason = match shut {
             Some((peer, _)) => Self::Credentials(Box::new(peer.clone())),
             None if absent.is_empty() && voters.clone().all(|voter| !voter.started) => {
@@ -341,7 +344,12 @@ impl fmt::Display for Wait {
                 write!(f, "etcd does not answer on its peer port yet. If that lasts, read its log")
             }
             Self::RollCall(names) => {
-                write!(f, "the recovery's roll call lacks {}. Start or restart those pods", names.join(", "))
+                write!(
+                    f,
+                    "the recovery's roll call lacks {}. Start those pods; in one that runs etcd, run `etcd-usher \
+                 recover` as well",
+                    names.join(", ")
+                )
             }
             Self::Yielding(names) => write!(
                 f,

@@ -15,7 +15,13 @@ fn survivor(voters: u8) -> Scene {
 fn call() -> RollCall {
     let voter = |pod| {
         let member = ordinals(0).member(pod);
-        Voter { id: member.id, name: member.name, peer_urls: member.peer_urls, gone: pod >= 2 }
+        Voter {
+            id: member.id,
+            name: member.name,
+            peer_urls: member.peer_urls,
+            learner: false,
+            gone: pod >= 2,
+        }
     };
     RollCall { id: FRESH, cluster: OURS, voters: (0..5).map(voter).collect() }
 }
