@@ -7,7 +7,7 @@ use crate::cluster::{
     Answer, Backed, Claim, ClusterId, Data, Disk, Facts, FirstStart, Identity, Peer, Running,
 };
 
-/// A member with data never looks at its peers for longer than this.
+/// A member with data looks at its peers for no longer than this, unless etcd would only die.
 const LONGEST_LOOK: Duration = Duration::from_millis(900);
 /// How long it waits for a peer that disagrees, once one has vouched for it.
 const SHORT_LOOK: Duration = Duration::from_millis(100);
@@ -41,7 +41,28 @@ fn with_data(facts: &Facts, data: &Data) -> Decision {
             return Err(Wait::Looking);
         }
     }
+    has_no_twin(facts, own)?;
     Ok(if facts.notes.strikes >= STRIKES { Step::Trial } else { Step::Launch(Launch::Rejoin(own)) })
+}
+
+/// A copy of a running member's volume would vote, and acknowledge writes, in that member's name.
+fn has_no_twin(facts: &Facts, own: Identity) -> Result<(), Wait> {
+    let seats = facts.running_in(own.cluster).filter_map(|(_, running)| running.roster.get(own.member));
+    for seat in seats {
+        let elsewhere = seat.peer_urls.iter().filter(|url| !facts.me.peer_urls.contains(url));
+        for peer in elsewhere.filter_map(|url| facts.at(url)) {
+            let patience = if peer.running().is_some() { LONGEST_LOOK } else { SHORT_LOOK };
+            if peer
+                .running()
+                .is_some_and(|there| there.cluster == own.cluster && there.id == Some(own.member))
+            {
+                return Err(Wait::Twin(peer.address.url.clone()));
+            } else if peer.is_pending() && facts.clock.looked < patience {
+                return Err(Wait::Looking);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// After a full restart no client port answers, so the look ends early unless a peer casts doubt.
@@ -52,9 +73,12 @@ fn has_seen_enough(facts: &Facts, own: Identity) -> bool {
     let heard_all =
         facts.listing.known().is_some() && facts.peers.iter().all(|p| p.answer != Answer::Pending);
     let vouched = facts.running().any(vouches) && facts.clock.looked >= SHORT_LOOK;
-    facts.is_complete()
-        || facts.clock.looked >= LONGEST_LOOK
-        || (facts.running().all(vouches) && (heard_all || vouched))
+    // A removed member's etcd only exits, so the proof is worth waiting for, however slow a login is.
+    let disowned = facts.running_in(own.cluster).any(|(_, running)| !running.roster.0.is_empty())
+        && !facts.running().any(vouches);
+    let is_quick =
+        facts.clock.looked >= LONGEST_LOOK || (facts.running().all(vouches) && (heard_all || vouched));
+    facts.is_complete() || (is_quick && !disowned && facts.notes.strikes < STRIKES)
 }
 
 fn when_damaged(facts: &Facts, identity: Option<Identity>, cause: &str) -> Decision {

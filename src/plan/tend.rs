@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Change, Decision, Step, Wait, change, defrag, explain, prune, recover, settle};
-use crate::cluster::{Backed, Discovery, Facts, Member, MemberId};
+use crate::cluster::{Backed, Discovery, Facts, Member, MemberId, Url};
 
 /// Cluster DNS may give a restarted pod's last address for 30 s, and a peer may need the relay for as long.
 const STALE_DNS: Duration = Duration::from_secs(40);
@@ -91,6 +91,15 @@ pub fn plan(facts: &Facts) -> Decision {
 }
 
 fn relocate(facts: &Facts, backed: Backed<'_>, me: &Member) -> Decision {
+    let is_twin = |url: &Url| {
+        let there = facts.at(url).and_then(|peer| peer.running());
+        facts.is_listed(url)
+            && !facts.me.peer_urls.contains(url)
+            && there.is_some_and(|there| there.id == Some(me.id))
+    };
+    if me.peer_urls.iter().any(is_twin) {
+        return Ok(Step::StopEtcd("this volume is a copy of a member that runs in another pod"));
+    }
     // MemberUpdate clears a learner's flag (before 3.5.31 and 3.6.12), so it joins again instead.
     if me.learner {
         return change::remove(facts, backed, me, "it has moved while it was a learner".into());

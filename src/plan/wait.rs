@@ -47,6 +47,7 @@ pub enum Wait {
     Unproven(Box<Peer>),
     TwoClusters(ClusterId, ClusterId),
     Damaged(String),
+    Twin(Url),
 
     OldEtcd(String),
     SeatTaken(Member),
@@ -136,6 +137,7 @@ impl Wait {
             Self::Unproven(_) => "unproven",
             Self::TwoClusters(..) => "two-clusters",
             Self::Damaged(_) => "damaged",
+            Self::Twin(_) => "twin",
             Self::OldEtcd(_) => "old-etcd",
             Self::SeatTaken(_) => "seat-taken",
             Self::OtherLearner(_) => "other-learner",
@@ -287,6 +289,11 @@ impl fmt::Display for Wait {
                 f,
                 "the data is damaged ({cause}), and stays untouched until the other voters hold quorum. Bring \
                  them back, run `etcd-usher recover` in a surviving pod, or restore a snapshot"
+            ),
+            Self::Twin(url) => write!(
+                f,
+                "the member on this disk already runs at {url}, so this volume is a copy. Empty it, and this \
+                 pod joins as a new member"
             ),
             Self::OldEtcd(version) => {
                 write!(
