@@ -32,8 +32,12 @@ impl Volume {
         self.separate_wal.clone().unwrap_or_else(|| self.data_dir.join("member/wal"))
     }
 
+    fn snap_dir(&self) -> PathBuf {
+        self.data_dir.join("member/snap")
+    }
+
     fn db(&self) -> PathBuf {
-        self.data_dir.join("member/snap/db")
+        self.snap_dir().join("db")
     }
 
     /// Reads the whole WAL. An error means that the disk could not be read, which is not damage.

@@ -30,7 +30,8 @@ impl Volume {
             other => other?,
         };
         Ok(Notes {
-            first_start,
+            // A note that has outlived `member/` would give an ID to a disk that has forgotten its votes.
+            first_start: first_start.filter(|note: &FirstStart| !note.launched || self.snap_dir().exists()),
             recovery: self.note(RECOVERY)?,
             strikes: self.note(STRIKES).unwrap_or_default().unwrap_or_default(),
             auth_due: self.is_auth_due(),

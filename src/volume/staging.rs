@@ -22,25 +22,24 @@ impl Volume {
 
     /// The WAL goes last, since it makes this a disk with data.
     pub fn adopt(&self, staging: &Self) -> Result<()> {
-        let member = (staging.data_dir.join("member"), self.data_dir.join("member"));
-        for (from, to) in
-            [member].into_iter().chain(staging.separate_wal.clone().zip(self.separate_wal.clone()))
-        {
+        for (from, to) in [(staging.snap_dir(), self.snap_dir()), (staging.wal_dir(), self.wal_dir())] {
             (sync_tree(&from).and_then(|()| fs::rename(&from, &to)).and_then(|()| files::sync_parent(&to)))
                 .with_context(|| format!("cannot move {from:?} to {to:?}"))?;
         }
         self.staging().map(drop)
     }
 
-    /// For an empty disk. A db from an interrupted restore must not meet the WAL of another start.
+    /// Readies an empty disk for etcd. A db from an interrupted restore must not meet the WAL of another
+    /// start. And `member/snap` is made now, so that its absence later shows that somebody has deleted data.
     pub fn clear_unfinished(&self) -> Result<()> {
         let (member, place) = (self.data_dir.join("member"), self.path("unfinished"));
-        if member.exists() {
+        if self.db().exists() {
             make_dir(&self.path(""))?;
             (if_present(fs::remove_dir_all(&place)).and_then(|_| fs::rename(&member, &place)))
                 .and_then(|()| files::sync_parent(&member))
                 .with_context(|| format!("cannot move {member:?} to {place:?}"))?;
         }
+        make_dir(&self.snap_dir())?;
         self.staging().map(drop)
     }
 }
