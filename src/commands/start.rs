@@ -64,9 +64,7 @@ pub fn preflight(settings: &Settings) -> Result<(), Fatal> {
         }
         checked => checked.or_exit(Exit::BadSetting)?,
     }
-    if !settings.ignored.is_empty() {
-        warn!("etcd has a configuration file, so it ignores {}", settings.ignored.join(", "));
-    }
+    settings.warnings.iter().for_each(|warning| warn!("{warning}"));
     Ok(())
 }
 

@@ -135,7 +135,5 @@ fn key_of(variable: &str) -> Option<String> {
 
 /// Variables that only look like etcd's. `ETCD_VERSION` kills 3.4, which also logs unknown ones in full.
 fn is_noise(name: &str, variables: &Variables) -> bool {
-    let is_service_link = ["_SERVICE_HOST", "_SERVICE_PORT", "_PORT_"].iter().any(|part| name.contains(part))
-        || variables.get(name).is_some_and(|value| value.starts_with("tcp://"));
-    name == "ETCD_VERSION" || is_service_link || is_secret(name) || legacy::is_bitnamis(name)
+    name == "ETCD_VERSION" || variables.is_service_link(name) || is_secret(name) || legacy::is_bitnamis(name)
 }

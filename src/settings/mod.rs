@@ -37,8 +37,8 @@ pub struct Settings {
     pub probe_timeout: Duration,
     pub prestop_timeout: Duration,
     pub ordered_ready: bool,
-    /// Flags and variables that etcd will not see, because it has a configuration file.
-    pub ignored: Vec<String>,
+    /// Settings that have no effect, though the user may think so.
+    pub warnings: Vec<String>,
     in_pod: bool,
 }
 
@@ -86,7 +86,7 @@ impl Settings {
             probe_timeout: limit("USHER_PROBE_TIMEOUT", 800)?,
             prestop_timeout: limit("USHER_PRESTOP_TIMEOUT", 20_000)?,
             ordered_ready: variables.switch("USHER_ORDERED_READY")?,
-            ignored: etcd.ignored.clone(),
+            warnings: warnings(variables, &etcd),
             in_pod: variables.get("KUBERNETES_SERVICE_HOST").is_some(),
             setup: Setup {
                 board: Board::new(&variables.state_dir(), &volume.data_dir),
@@ -143,6 +143,7 @@ impl Settings {
         let setup = &self.setup;
         if setup.me.url().tls() {
             setup.peer_tls.check(&[setup.me.url().host()]).context("peer TLS")?;
+            setup.peer_tls.check_dialing().context("peer TLS")?;
         }
         if setup.client_urls.iter().any(Url::tls) {
             let hosts: Vec<&str> =
@@ -151,6 +152,20 @@ impl Settings {
         }
         setup.credentials.iter().try_for_each(|credentials| credentials.password.reveal().map(drop))
     }
+}
+
+fn warnings(variables: &Variables, etcd: &EtcdSettings) -> Vec<String> {
+    let is_unknown = |name: &&str| {
+        name.starts_with("USHER_")
+            && !variables.is_service_link(name)
+            && options::ALL.iter().all(|s| s.variable != *name)
+    };
+    let unknown = variables
+        .names()
+        .filter(is_unknown)
+        .map(|name| format!("{name:?} is no setting of etcd-usher, and is ignored"));
+    let ignored = format!("etcd has a configuration file, so it ignores {}", etcd.ignored.join(", "));
+    unknown.chain(Some(ignored).filter(|_| !etcd.ignored.is_empty())).collect()
 }
 
 fn ordinal(discovery: &Discovery) -> Option<u32> {

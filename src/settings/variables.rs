@@ -51,6 +51,12 @@ impl Variables {
         Ok(self.parse(&[name], boolean)?.unwrap_or(false))
     }
 
+    /// Whether Kubernetes has injected it for a Service.
+    pub fn is_service_link(&self, name: &str) -> bool {
+        ["_SERVICE_HOST", "_SERVICE_PORT", "_PORT_"].iter().any(|part| name.contains(part))
+            || self.get(name).is_some_and(|value| value.starts_with("tcp://"))
+    }
+
     pub fn state_dir(&self) -> PathBuf {
         self.get("USHER_STATE_DIR").unwrap_or("/dev/shm").into()
     }

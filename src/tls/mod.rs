@@ -76,6 +76,16 @@ impl Tls {
         Ok(builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(key))))
     }
 
+    /// A waiting pod verifies its peers' client certificates, and is stricter than etcd.
+    pub fn check_dialing(&self) -> Result<()> {
+        let Some(Pair { cert, .. }) = self.dialing.as_ref().filter(|_| self.ca.is_some()) else {
+            return Ok(());
+        };
+        let chain = pem::certificates(cert)?;
+        let parsed = chain.first().map(ParsedCertificate::try_from).transpose();
+        parsed.map(drop).map_err(|error| anyhow::anyhow!(explain(&error))).context(format!("{cert:?}"))
+    }
+
     /// Finds what would keep other pods from verifying this one, or this one from dialing them.
     /// The certificate must be valid for one of the `hosts`.
     pub fn check(&self, hosts: &[&str]) -> Result<()> {
