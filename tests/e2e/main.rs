@@ -4,7 +4,9 @@
 
 mod harness;
 
+mod addressing;
 mod command_line;
+mod daemon_set;
 mod damage;
 mod founding;
 mod health;
