@@ -11,19 +11,24 @@ use hickory_resolver::proto::op::{Edns, Message, Query};
 use hickory_resolver::proto::rr::{Name, Record, RecordType};
 
 use super::network::{Address, Family};
-use super::zone::{self, Answer, Endpoint};
+use super::zone::{self, Answer, Endpoint, Zone};
 use super::{Cluster, Pod};
 
 /// The controls, as in `dns().hide(&pod)`. The server waits while they are held, so never keep them.
 pub fn dns() -> MutexGuard<'static, Dns> {
-    static DNS: LazyLock<Mutex<Dns>> = LazyLock::new(Mutex::default);
-    DNS.lock().unwrap()
+    let mut dns = DNS.lock().unwrap();
+    dns.zones.clear();
+    dns
 }
+
+static DNS: LazyLock<Mutex<Dns>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
 pub struct Dns {
     endpoints: Vec<Endpoint>,
     faults: Faults,
+    /// What each asker is shown, until a control is next touched.
+    zones: HashMap<Option<String>, Zone>,
     cache_for: Duration,
     cache: HashMap<(Name, RecordType), (Instant, Answer)>,
 }
@@ -136,7 +141,11 @@ impl Dns {
             return Some(answer.clone());
         }
         let asker = self.endpoints.iter().find(|endpoint| endpoint.ips.contains(&from));
-        let answer = Answer::look_up(&self.view(asker.map(|endpoint| endpoint.pod.as_str())), query);
+        let asker = asker.map(|endpoint| endpoint.pod.clone());
+        if !self.zones.contains_key(&asker) {
+            self.zones.insert(asker.clone(), self.view(asker.as_deref()).into_iter().collect());
+        }
+        let answer = Answer::look_up(&self.zones[&asker], query);
         self.cache.insert(key, (Instant::now(), answer.clone()));
         Some(answer)
     }
@@ -185,7 +194,7 @@ fn serve_tcp(mut stream: TcpStream) -> io::Result<()> {
 }
 
 fn respond(request: &Message, from: IpAddr) -> Option<Message> {
-    let answer = dns().answer(request.queries.first()?, from)?;
+    let answer = DNS.lock().unwrap().answer(request.queries.first()?, from)?;
     let mut response = Message::response(request.metadata.id, request.metadata.op_code);
     response.metadata.authoritative = true;
     response.metadata.recursion_desired = request.metadata.recursion_desired;

@@ -1,5 +1,6 @@
 //! The records that CoreDNS makes for a headless Service that publishes unready pods.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use hickory_resolver::proto::op::{Query, ResponseCode};
@@ -9,6 +10,35 @@ use hickory_resolver::proto::rr::{Name, RData, Record};
 use super::Spec;
 
 const TTL: u32 = 5;
+
+/// Records by their name. They are made once, since a server that falls behind answers nobody in time.
+#[derive(Clone, Default)]
+pub struct Zone(HashMap<String, Vec<Record>>);
+
+impl Zone {
+    fn add(&mut self, record: Record) {
+        let held = self.0.entry(key(&record.name)).or_default();
+        if !held.contains(&record) {
+            held.push(record);
+        }
+    }
+
+    fn at(&self, name: &Name) -> &[Record] {
+        self.0.get(&key(name)).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl FromIterator<Record> for Zone {
+    fn from_iter<I: IntoIterator<Item = Record>>(records: I) -> Self {
+        let mut zone = Self::default();
+        records.into_iter().for_each(|record| zone.add(record));
+        zone
+    }
+}
+
+fn key(name: &Name) -> String {
+    name.to_ascii().to_ascii_lowercase()
+}
 
 /// One pod behind a Service.
 #[derive(Clone)]
@@ -71,28 +101,23 @@ impl Answer {
         Self { code: ResponseCode::ServFail, records: vec![], authority: vec![], additional: vec![] }
     }
 
-    pub fn look_up(zone: &[Record], query: &Query) -> Self {
-        let exists = zone.iter().any(|record| record.name == query.name);
-        let records =
-            select(zone, |record| record.name == query.name && record.record_type() == query.query_type);
-        let is_target = |owner: &Name| {
-            records.iter().any(|one| matches!(&one.data, RData::SRV(srv) if srv.target == *owner))
-        };
-        let additional = select(zone, |record| record.record_type().is_ip_addr() && is_target(&record.name));
+    pub fn look_up(zone: &Zone, query: &Query) -> Self {
+        let held = zone.at(&query.name);
+        let records: Vec<_> =
+            held.iter().filter(|one| one.record_type() == query.query_type).cloned().collect();
+        let mut additional = Vec::new();
+        for record in &records {
+            let RData::SRV(srv) = &record.data else { continue };
+            for address in zone.at(&srv.target).iter().filter(|one| one.record_type().is_ip_addr()) {
+                if !additional.contains(address) {
+                    additional.push(address.clone());
+                }
+            }
+        }
         // Resolvers cache a negative answer only when an SOA says for how long.
-        let soa = RData::SOA(SOA::new(name("ns.dns"), name("hostmaster.dns"), 1, 7200, 1800, 86400, TTL));
+        let soa = RData::SOA(SOA::new(Name::root(), Name::root(), 1, 7200, 1800, 86400, TTL));
         let authority = records.is_empty().then(|| Record::from_rdata(query.name.trim_to(2), TTL, soa));
-        let code = if exists { ResponseCode::NoError } else { ResponseCode::NXDomain };
+        let code = if held.is_empty() { ResponseCode::NXDomain } else { ResponseCode::NoError };
         Self { code, records, authority: authority.into_iter().collect(), additional }
     }
-}
-
-fn select(zone: &[Record], wanted: impl Fn(&Record) -> bool) -> Vec<Record> {
-    let mut found = Vec::new();
-    for record in zone {
-        if wanted(record) && !found.contains(record) {
-            found.push(record.clone());
-        }
-    }
-    found
 }
