@@ -70,6 +70,12 @@ fn a_db_that_kills_etcd_is_set_aside() {
         let cluster = Spec::stateful_set().found(3);
         let pod = cluster.pod(2);
         let db = pod.data_dir().join("member/snap/db");
+        // The two pages at the start still pass their checks.
+        is_replaced_after(&cluster, &pod, "etcd keeps dying", || {
+            let mut bytes = fs::read(&db).unwrap();
+            bytes[8 << 10..].fill(0xAB);
+            fs::write(&db, bytes).unwrap();
+        });
         is_replaced_after(&cluster, &pod, "etcd keeps dying", || fs::write(&db, [0xAB; 32 << 10]).unwrap());
     });
 }
@@ -159,5 +165,32 @@ fn a_bad_flag_or_a_full_disk_is_not_damage() {
         cluster.settle(3);
         assert_eq!((pod.member_id(), pod.copies_aside()), (id, vec![]));
         cluster.verify();
+    });
+}
+
+/// As when a volume is restored from another pod's snapshot. Two etcds with one ID would vote twice.
+#[test]
+fn a_clone_of_a_running_members_volume_waits() {
+    sandbox(|| {
+        let cluster = Spec::stateful_set().env("USHER_SIZE", "1").found(1);
+        let [original, clone] = cluster.pods();
+        original.stop();
+        copy(&original.data_dir(), clone.volume());
+        original.run();
+        cluster.settle(1);
+
+        // A member with data looks for under a second, which a busy machine may not let it use.
+        clone.schedule();
+        eventually("the clone sees the original before it starts", || {
+            clone.stop();
+            clone.clear_log();
+            clone.run();
+            until("it decides", || clone.log().contains("\"twin\"") || clone.log().contains("rejoin as"));
+            anyhow::ensure!(!clone.log().contains("rejoin as"), "it started");
+            Ok(())
+        });
+        cluster.settle_among(&[&original], 1);
+        let members = eventually("the original lists members", || original.members());
+        assert_eq!(members[0].peer_urls(), ["http://etcd-0.etcd:2380"]);
     });
 }
