@@ -3,34 +3,29 @@
 #   docker build -t etcd-usher:0.1.0 .                                the binary alone, for an init container
 #   docker build -t etcd-with-usher:0.1.0 --target etcd-with-usher .  etcd's image with the binary added
 #
-# With --build-arg BINARY=prebuilt, dist/ARCH/etcd-usher is used and nothing is compiled.
+# With --build-context binary=DIR, DIR/ARCH/etcd-usher is used and nothing is compiled.
 
 ARG RUST_IMAGE=docker.io/library/rust:1-bookworm
 ARG ETCD_IMAGE=gcr.io/etcd-development/etcd:v3.5.30
-ARG BINARY=compiled
 
-FROM ${RUST_IMAGE} AS compiled
+FROM ${RUST_IMAGE} AS binary
 # etcd-client generates its gRPC code at build time.
 RUN command -v protoc || { apt-get update && apt-get install -y --no-install-recommends protobuf-compiler libprotobuf-dev; }
 WORKDIR /src
 COPY . .
-RUN cargo static && cp target/release/etcd-usher /etcd-usher
-
-FROM scratch AS prebuilt
 ARG TARGETARCH
-COPY --chmod=755 dist/${TARGETARCH}/etcd-usher /etcd-usher
-
-# COPY --from cannot take a build argument, but FROM can.
-FROM ${BINARY} AS binary
+RUN cargo static && mkdir -p "/${TARGETARCH}" && cp target/release/etcd-usher "/${TARGETARCH}/"
 
 FROM ${ETCD_IMAGE} AS etcd-with-usher
-COPY --from=binary /etcd-usher /usr/local/bin/etcd-usher
+ARG TARGETARCH
+COPY --from=binary --chmod=755 /${TARGETARCH}/etcd-usher /usr/local/bin/etcd-usher
 ENTRYPOINT ["/usr/local/bin/etcd-usher"]
 CMD ["start"]
 
 FROM scratch AS etcd-usher
 LABEL org.opencontainers.image.title="etcd-usher" org.opencontainers.image.licenses="Apache-2.0"
-COPY --from=binary /etcd-usher /usr/local/bin/etcd-usher
+ARG TARGETARCH
+COPY --from=binary --chmod=755 /${TARGETARCH}/etcd-usher /usr/local/bin/etcd-usher
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/etcd-usher"]
 CMD ["--help"]

@@ -106,7 +106,7 @@ jobs:
       - name: Push both images
         run: |
           for image in etcd-usher etcd-with-usher; do
-            docker buildx build --push --platform linux/amd64,linux/arm64 --build-arg BINARY=prebuilt \
+            docker buildx build --push --platform linux/amd64,linux/arm64 --build-context binary=dist \
               --target "$image" --tag "$REGISTRY/$image:$VERSION" .
           done
       - name: Publish the binaries, and a chart that names the pushed image
