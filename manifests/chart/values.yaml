@@ -55,6 +55,37 @@ auth:
   secretName: ""
   secretKey: password
 
+snapshot:
+  # A CronJob that saves verified snapshots.
+  enabled: false
+  schedule: "0 * * * *"
+  keep: 24
+  # Where to, as a pod's volume source: {persistentVolumeClaim: {claimName: etcd-snapshots}}
+  volume: {}
+
+restore:
+  # Found from a snapshot, and not empty. A running cluster, or data on a disk, always outranks it.
+  enabled: false
+  # Every member mounts this. The default is snapshot.volume.
+  volume: {}
+  # A file or folder on that volume. A folder stands for its newest snapshot.
+  path: ""
+  # Found an empty cluster if there is no snapshot, as on a first install.
+  optional: false
+
+# Defragment a member whose db wastes more than this, as in 50% or 256MiB.
+defragAbove: ""
+
+metrics:
+  # Serve etcd's metrics and etcd-usher's, over plain HTTP.
+  enabled: false
+  etcdPort: 2381
+  usherPort: 2382
+  # For the Prometheus Operator. The labels are those that your Prometheus selects by.
+  podMonitor: false
+  alerts: false
+  labels: {}
+
 service:
   type: ClusterIP
   annotations: {}
@@ -63,6 +94,9 @@ networkPolicy:
   # Closes the peer port to all but the members, and the client port to all but these clients.
   enabled: false
   clients:
+    - podSelector: {}
+  # Who may read the metrics.
+  scrapers:
     - podSelector: {}
   extraIngress: []
 

@@ -25,6 +25,53 @@ labels:
 {{- .Values.tls.secretName | default (printf "%s-tls" (include "etcd.name" .)) -}}
 {{- end -}}
 
+{{- define "etcd.snapshotSelector" -}}
+app.kubernetes.io/name: etcd-snapshot
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "etcd.podOptions" -}}
+{{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* These three give a container what it needs to be etcd's client. */}}
+{{- define "etcd.clientEnv" -}}
+{{- if .Values.auth.enabled }}
+- {name: USHER_PASSWORD_FILE, value: /etc/etcd/auth/password}
+{{- end }}
+{{- if .Values.tls.enabled }}
+- {name: ETCDCTL_CERT, value: /etc/etcd/tls/tls.crt}
+- {name: ETCDCTL_KEY, value: /etc/etcd/tls/tls.key}
+- {name: ETCDCTL_CACERT, value: /etc/etcd/tls/ca.crt}
+{{- end }}
+{{- end -}}
+
+{{- define "etcd.clientMounts" -}}
+{{- if .Values.auth.enabled }}
+- {name: auth, mountPath: /etc/etcd/auth, readOnly: true}
+{{- end }}
+{{- if .Values.tls.enabled }}
+- {name: tls, mountPath: /etc/etcd/tls, readOnly: true}
+{{- end }}
+{{- end -}}
+
+{{- define "etcd.clientVolumes" -}}
+{{- if .Values.auth.enabled }}
+- name: auth
+  secret:
+    secretName: {{ .Values.auth.secretName | default (printf "%s-root" (include "etcd.name" .)) | quote }}
+    items: [{key: {{ quote .Values.auth.secretKey }}, path: password}]
+{{- end }}
+{{- if .Values.tls.enabled }}
+- name: tls
+  secret: {secretName: {{ include "etcd.tlsSecret" . | quote }}}
+{{- end }}
+{{- end -}}
+
 {{/* Helm would print a large number with an exponent, and the kubelet would expand $(NAME). */}}
 {{- define "etcd.flagValue" -}}
 {{- ternary (toString .) (toJson .) (kindIs "string" .) | replace "$" "$$" -}}
@@ -47,6 +94,15 @@ labels:
   {{- if and (not .enabled) (or .rootPassword .secretName) -}}
     {{- fail "a root password is given, but auth.enabled is false" -}}
   {{- end -}}
+{{- end -}}
+{{- if and .Values.snapshot.enabled (empty .Values.snapshot.volume) -}}
+  {{- fail "snapshot.enabled needs snapshot.volume" -}}
+{{- end -}}
+{{- if and .Values.restore.enabled (empty .Values.restore.volume) (empty .Values.snapshot.volume) -}}
+  {{- fail "restore.enabled needs restore.volume or snapshot.volume" -}}
+{{- end -}}
+{{- if and (or .Values.metrics.podMonitor .Values.metrics.alerts) (not .Values.metrics.enabled) -}}
+  {{- fail "metrics.podMonitor and metrics.alerts need metrics.enabled" -}}
 {{- end -}}
 {{- range $flag := list "name" "data-dir" "initial-cluster" "initial-cluster-state" "initial-advertise-peer-urls" "force-new-cluster" -}}
   {{- if hasKey ($.Values.etcd.flags | default dict) $flag -}}

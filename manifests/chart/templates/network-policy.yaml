@@ -13,10 +13,20 @@ spec:
       from:
         - podSelector:
             matchLabels: {{- include "etcd.selector" . | nindent 14 }}
+    {{- if .Values.snapshot.enabled }}
+    - ports: [{port: 2379}]
+      from:
+        - podSelector:
+            matchLabels: {{- include "etcd.snapshotSelector" . | nindent 14 }}
+    {{- end }}
     {{- /* An empty "from" would admit everybody. */}}
     {{- with .Values.networkPolicy.clients }}
     - ports: [{port: 2379}]
       from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+    {{- if and .Values.metrics.enabled .Values.networkPolicy.scrapers }}
+    - ports: [{port: etcd-metrics}, {port: usher-metrics}]
+      from: {{- toYaml .Values.networkPolicy.scrapers | nindent 8 }}
     {{- end }}
     {{- with .Values.networkPolicy.extraIngress }}
     {{- toYaml . | nindent 4 }}

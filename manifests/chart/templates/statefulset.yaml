@@ -30,11 +30,7 @@ spec:
       # A Service named etcd would add ETCD_* variables, which etcd takes for settings.
       enableServiceLinks: false
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
-      {{- if $value }}
-      {{- dict $key $value | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
+      {{- include "etcd.podOptions" . | nindent 6 }}
       affinity:
         {{- if .Values.affinity }}
         {{- toYaml .Values.affinity | nindent 8 }}
@@ -82,6 +78,9 @@ spec:
           command: [etcd-usher, start, --, etcd]
           args:
             - --data-dir=/var/lib/etcd/data
+            {{- if .Values.metrics.enabled }}
+            - --listen-metrics-urls=http://0.0.0.0:{{ .Values.metrics.etcdPort }}
+            {{- end }}
             {{- range $flag, $value := .Values.etcd.flags }}
             {{- if not (kindIs "invalid" $value) }}
             - {{ printf "--%s=%s" $flag (include "etcd.flagValue" $value) | quote }}
@@ -100,9 +99,18 @@ spec:
             - {name: USHER_PRUNE_AFTER, value: {{ quote .Values.usher.pruneAfter }}}
             - {name: USHER_LOG_FORMAT, value: {{ .Values.usher.logFormat }}}
             - {name: USHER_PROBE_TIMEOUT, value: 2s}
+            {{- with .Values.defragAbove }}
+            - {name: USHER_DEFRAG_ABOVE, value: {{ quote . }}}
+            {{- end }}
+            {{- if .Values.metrics.enabled }}
+            - {name: USHER_METRICS_PORT, value: {{ quote .Values.metrics.usherPort }}}
+            {{- end }}
+            {{- if .Values.restore.enabled }}
+            - {name: USHER_RESTORE_FROM, value: {{ printf "/snapshots/%s" .Values.restore.path | clean | replace "$" "$$" | quote }}}
+            - {name: USHER_RESTORE_OPTIONAL, value: {{ quote .Values.restore.optional }}}
+            {{- end }}
             {{- if .Values.auth.enabled }}
             - {name: USHER_ENABLE_AUTH, value: "true"}
-            - {name: USHER_PASSWORD_FILE, value: /etc/etcd/auth/password}
             {{- end }}
             {{- if .Values.tls.enabled }}
             - {name: ETCD_CERT_FILE, value: /etc/etcd/tls/tls.crt}
@@ -113,16 +121,18 @@ spec:
             - {name: ETCD_PEER_KEY_FILE, value: /etc/etcd/peer-tls/tls.key}
             - {name: ETCD_PEER_TRUSTED_CA_FILE, value: /etc/etcd/peer-tls/ca.crt}
             - {name: ETCD_PEER_CLIENT_CERT_AUTH, value: "true"}
-            - {name: ETCDCTL_CERT, value: /etc/etcd/tls/tls.crt}
-            - {name: ETCDCTL_KEY, value: /etc/etcd/tls/tls.key}
-            - {name: ETCDCTL_CACERT, value: /etc/etcd/tls/ca.crt}
             {{- end }}
+            {{- include "etcd.clientEnv" . | nindent 12 }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - {name: client, containerPort: 2379}
             - {name: peer, containerPort: 2380}
+            {{- if .Values.metrics.enabled }}
+            - {name: etcd-metrics, containerPort: {{ .Values.metrics.etcdPort }}}
+            - {name: usher-metrics, containerPort: {{ .Values.metrics.usherPort }}}
+            {{- end }}
           lifecycle:
             preStop:
               exec: {command: [etcd-usher, prestop]}
@@ -143,11 +153,11 @@ spec:
             {{- if .Values.usher.image }}
             - {name: usher, mountPath: /opt/etcd-usher, readOnly: true}
             {{- end }}
-            {{- if .Values.auth.enabled }}
-            - {name: auth, mountPath: /etc/etcd/auth, readOnly: true}
+            {{- if .Values.restore.enabled }}
+            - {name: snapshots, mountPath: /snapshots, readOnly: true}
             {{- end }}
+            {{- include "etcd.clientMounts" . | nindent 12 }}
             {{- if .Values.tls.enabled }}
-            - {name: tls, mountPath: /etc/etcd/tls, readOnly: true}
             - {name: peer-tls, mountPath: /etc/etcd/peer-tls, readOnly: true}
             {{- end }}
             {{- with .Values.extraVolumeMounts }}
@@ -166,15 +176,12 @@ spec:
             medium: Memory
             {{- end }}
         {{- end }}
-        {{- if .Values.auth.enabled }}
-        - name: auth
-          secret:
-            secretName: {{ .Values.auth.secretName | default (printf "%s-root" $name) | quote }}
-            items: [{key: {{ quote .Values.auth.secretKey }}, path: password}]
+        {{- if .Values.restore.enabled }}
+        - name: snapshots
+          {{- .Values.restore.volume | default .Values.snapshot.volume | toYaml | nindent 10 }}
         {{- end }}
+        {{- include "etcd.clientVolumes" . | nindent 8 }}
         {{- if .Values.tls.enabled }}
-        - name: tls
-          secret: {secretName: {{ include "etcd.tlsSecret" . | quote }}}
         - name: peer-tls
           secret: {secretName: {{ .Values.tls.peerSecretName | default (include "etcd.tlsSecret" .) | quote }}}
         {{- end }}

@@ -1,0 +1,50 @@
+{{- if .Values.metrics.alerts -}}
+{{- $ours := printf "namespace=%q, pod=~\"%s-[0-9]+\"" .Release.Namespace (include "etcd.name" .) -}}
+{{- $pod := "{{ $labels.namespace }}/{{ $labels.pod }}" -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "etcd.name" . }}
+  {{- include "etcd.namespaceAndLabels" . | nindent 2 }}
+    {{- with .Values.metrics.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  groups:
+    - name: etcd-usher
+      rules:
+        - alert: EtcdUsherNoQuorum
+          expr: etcd_usher_wait_seconds{ {{- $ours }}, reason="no-quorum"} > 60
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $pod }} sees no quorum. Run etcd-usher status there.
+        - alert: EtcdUsherNoSpace
+          expr: etcd_usher_wait_seconds{ {{- $ours }}, reason="no-space"} > 60
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $pod }} sees a NOSPACE alarm. Compact, or raise the quota.
+        - alert: EtcdUsherTwoClusters
+          expr: etcd_usher_foreign_peers{ {{- $ours -}} } > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $pod }} has peers with another cluster ID. Run etcd-usher status there.
+        - alert: EtcdUsherWaiting
+          expr: etcd_usher_wait_seconds{ {{- $ours }}, reason!~"no-quorum|no-space"} > 600
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ $pod }} has long been waiting ({{ "{{ $labels.reason }}" }}). Its log says what to do.
+        # Data is set aside before the first scrape, so increase() would see no step.
+        - alert: EtcdUsherDataSetAside
+          expr: >-
+            etcd_usher_set_aside_total{ {{- $ours -}} } > 0
+            unless etcd_usher_set_aside_total{ {{- $ours -}} } offset 1h > 0
+          labels: {severity: info}
+          annotations:
+            summary: >-
+              {{ $pod }} has set its data aside and joined anew. Its log says why.
+{{- end }}
