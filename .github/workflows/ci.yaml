@@ -64,7 +64,7 @@ jobs:
         with:
           name: amd64
           path: dist/amd64
-      - run: sudo apt-get update && sudo apt-get install -y protobuf-compiler libprotobuf-dev
+      - run: sudo apt-get update && sudo apt-get install -y protobuf-compiler libprotobuf-dev prometheus
       - run: helm lint --strict manifests/chart
       - run: scripts/test-kubernetes
         env:

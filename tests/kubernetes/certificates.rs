@@ -1,0 +1,44 @@
+//! Issues what the chart would ask of cert-manager, so that the names it asks for are put to use.
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::namespace::Namespace;
+use crate::tool::{Tool, text};
+
+#[derive(Deserialize)]
+struct Certificate {
+    spec: Spec,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    dns_names: Vec<String>,
+    ip_addresses: Vec<String>,
+}
+
+/// Creates a Secret with a certificate from a new CA.
+pub fn issue(namespace: &Namespace, secret: &str) -> Result<()> {
+    let values = json!({"tls": {"enabled": true, "certManager": {"issuerRef": {"name": "any"}}}});
+    let rendered = namespace.chart(&["template", "--show-only=templates/certificate.yaml"], &values)?;
+    let Certificate { spec } = serde_norway::from_str(&rendered)?;
+    let names = spec.dns_names.iter().map(|name| format!("DNS:{name}"));
+    let names: Vec<_> = names.chain(spec.ip_addresses.iter().map(|ip| format!("IP:{ip}"))).collect();
+
+    let [ca, ca_key, cert, key] = ["ca.crt", "ca.key", "tls.crt", "tls.key"]
+        .map(|file| text(&namespace.folder.join(format!("{secret}-{file}"))).to_owned());
+    let openssl = Tool::new("openssl req -x509 -days 1 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256");
+    openssl.run(&["-subj", &format!("/CN={secret}"), "-out", &ca, "-keyout", &ca_key])?;
+    openssl.run(
+        &[
+            ["-subj", "/O=test", "-out", &cert, "-keyout", &key, "-CA", &ca, "-CAkey", &ca_key].as_slice(),
+            &["-addext", "basicConstraints=CA:FALSE", "-addext", "extendedKeyUsage=serverAuth,clientAuth"],
+            &["-addext", &format!("subjectAltName={}", names.join(","))],
+        ]
+        .concat(),
+    )?;
+    let files = format!("--from-file=ca.crt={ca},tls.crt={cert},tls.key={key}");
+    namespace.kubectl(&["create", "secret", "generic", secret, &files]).map(drop)
+}

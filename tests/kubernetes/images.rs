@@ -1,0 +1,89 @@
+//! Building the images and getting them onto the nodes.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::settings::{Settings, repository};
+use crate::tool::text;
+
+pub struct Images {
+    pub usher: String,
+    pub etcd_with_usher: String,
+    pub etcd: String,
+    pub old_etcd: String,
+    pub writer: String,
+}
+
+impl Images {
+    pub fn build_and_load(settings: &Settings) -> Result<Self> {
+        let etcd = etcd(settings, "etcd", &settings.etcd)?;
+        Ok(Self {
+            usher: shipped(settings, "etcd-usher", &etcd)?,
+            etcd_with_usher: shipped(settings, "etcd-with-usher", &etcd)?,
+            old_etcd: self::etcd(settings, "old-etcd", &settings.old_etcd)?,
+            writer: of_programs(settings, "writer", &[("writer", env::current_exe()?)])?,
+            etcd,
+        })
+    }
+}
+
+/// A target of the repository's Dockerfile, around the binary under test.
+fn shipped(settings: &Settings, target: &str, etcd: &str) -> Result<String> {
+    let context = settings.scratch("images")?.join(target);
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    copy(&settings.binary, &context.join(arch).join("etcd-usher"))
+        .context("build it with `cargo static`, or set KUBE_TEST_BINARY")?;
+    let dockerfile = repository().join("Dockerfile");
+    let base = format!("--build-arg=ETCD_IMAGE={etcd}");
+    let binary = format!("--build-context=binary={}", text(&context));
+    let platform = format!("--platform=linux/{arch}");
+    let args = ["--file", text(&dockerfile), "--target", target, &base, &binary, &platform];
+    build(settings, target, &context, &args)
+}
+
+/// The nodes pull a named image. A folder becomes a stand-in for the stock one, with no shell either.
+fn etcd(settings: &Settings, name: &str, source: &str) -> Result<String> {
+    let folder = Path::new(source);
+    if !folder.is_dir() {
+        return Ok(source.to_owned());
+    }
+    let mut programs =
+        Vec::from(["etcd", "etcdctl", "etcdutl"].map(|program| (program, folder.join(program))));
+    // etcdutl came with 3.5.
+    programs.pop_if(|(_, etcdutl)| !etcdutl.exists());
+    of_programs(settings, name, &programs)
+}
+
+/// An image of nothing but these programs and the libraries that they load.
+fn of_programs(settings: &Settings, name: &str, programs: &[(&str, PathBuf)]) -> Result<String> {
+    let context = settings.scratch("images")?.join(name);
+    let root = context.join("root");
+    for (name, path) in programs {
+        copy(path, &root.join("usr/local/bin").join(name))?;
+        // For a static program, ldd fails and lists nothing.
+        let listing = String::from_utf8(Command::new("ldd").arg(path).output().context("ldd")?.stdout)?;
+        for library in listing.split_whitespace().filter(|word| word.starts_with('/')) {
+            copy(Path::new(library), &root.join(&library[1..]))?;
+        }
+    }
+    fs::write(context.join("Dockerfile"), "FROM scratch\nCOPY root /\nENV PATH=/usr/local/bin\n")?;
+    build(settings, name, &context, &[])
+}
+
+fn build(settings: &Settings, name: &str, context: &Path, args: &[&str]) -> Result<String> {
+    let image = format!("localhost/usher-test/{name}:run-{}", settings.run_id);
+    settings.build_image.run(&[args, &["--tag", &image, text(context)]].concat())?;
+    settings.load_image.run(&[&image])?;
+    fs::remove_dir_all(context)?;
+    println!("loaded {image}");
+    Ok(image)
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to.parent().context("no parent folder")?)?;
+    fs::copy(from, to).with_context(|| format!("cannot copy {}", from.display()))?;
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! The shipped manifests, chart and Dockerfile on a real Kubernetes cluster.
+//!
+//! Run it with `scripts/test-kubernetes [SCENARIO...]`; docs/kubernetes.md lists the settings.
+//! It has its own `main` because some scenarios need the cluster to themselves, and because this
+//! same executable runs in a pod as the writing client.
+
+mod alerts;
+mod certificates;
+mod cluster;
+mod images;
+mod namespace;
+mod scenarios;
+mod settings;
+mod tool;
+mod writer;
+
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::time::Instant;
+use std::{env, thread};
+
+use anyhow::{Result, bail};
+
+use images::Images;
+use scenarios::{Phase, SCENARIOS, Scenario};
+use settings::Settings;
+
+/// What all scenarios share.
+pub struct Suite {
+    pub settings: Settings,
+    pub images: Images,
+}
+
+fn main() -> Result<ExitCode> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    if let [mode, url] = args.as_slice()
+        && mode == writer::MODE
+    {
+        writer::run(url)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let chosen = choose(&args)?;
+    let settings = Settings::from_env()?;
+    let suite = Suite { images: Images::build_and_load(&settings)?, settings };
+    let in_phase = |phase| chosen.iter().copied().filter(move |scenario| scenario.phase == phase);
+    let failed = [
+        run_all(&suite, in_phase(Phase::Timed), 1),
+        run_all(&suite, in_phase(Phase::Parallel), suite.settings.jobs),
+        run_all(&suite, in_phase(Phase::Nodes), 1),
+    ]
+    .concat();
+
+    for name in &failed {
+        println!("FAILED: {name}");
+    }
+    println!("kubernetes: {} passed, {} failed", chosen.len() - failed.len(), failed.len());
+    Ok(if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn choose(names: &[String]) -> Result<Vec<&'static Scenario>> {
+    let known: Vec<_> = SCENARIOS.iter().map(|scenario| scenario.name).collect();
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        bail!("there is no scenario {name:?}; there are: {}", known.join(", "));
+    }
+    Ok(SCENARIOS.iter().filter(|s| names.is_empty() || names.iter().any(|name| name == s.name)).collect())
+}
+
+/// Returns the names of the scenarios that failed.
+fn run_all(
+    suite: &Suite,
+    scenarios: impl Iterator<Item = &'static Scenario> + Send,
+    jobs: usize,
+) -> Vec<&'static str> {
+    let queue = Mutex::new(scenarios);
+    let next = || queue.lock().unwrap().next();
+    let work = || std::iter::from_fn(next).filter(|s| !passes(suite, s)).map(|s| s.name).collect::<Vec<_>>();
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    })
+}
+
+fn passes(suite: &Suite, scenario: &Scenario) -> bool {
+    let began = Instant::now();
+    let outcome = namespace::with(suite, scenario.name, scenario.run);
+    let seconds = began.elapsed().as_secs();
+    match &outcome {
+        Ok(()) => println!("ok {} ({seconds} s)", scenario.name),
+        Err(error) => println!("FAILED {} ({seconds} s): {error:#}", scenario.name),
+    }
+    outcome.is_ok()
+}
