@@ -14,3 +14,6 @@ mod joining;
 mod kills;
 mod leaving;
 mod lifecycle;
+mod moving;
+mod recovery;
+mod strangers;

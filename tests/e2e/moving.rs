@@ -1,0 +1,124 @@
+//! Members that come back at other addresses.
+
+use etcd_client::Member;
+
+use crate::harness::*;
+use crate::recovery;
+
+#[test]
+fn one_member_returns_at_a_new_address_with_its_data_and_then_without() {
+    sandbox(|| {
+        let cluster = Spec::daemon_set().found(3);
+        let pod = cluster.leader();
+        let id = pod.member_id();
+        let writer = cluster.writer();
+
+        pod.lose_node();
+        pod.create();
+        settle_in_place(&cluster, 3);
+        assert_eq!(pod.member_id(), id);
+
+        pod.lose_node();
+        pod.wipe();
+        pod.create();
+        settle_in_place(&cluster, 3);
+        assert_ne!(pod.member_id(), id);
+
+        writer.wait_for(10);
+        cluster.verify();
+    });
+}
+
+#[test]
+fn every_address_changes_and_then_a_minority_never_returns() {
+    sandbox(|| {
+        let cluster = Spec::daemon_set().env("USHER_PRUNE_AFTER", "never").found(3);
+        let before = identities(&cluster);
+        let writer = cluster.writer();
+
+        writer.wait_for(10);
+        cluster.lose_power();
+        cluster.create(0..3);
+        settle_in_place(&cluster, 3);
+        assert_eq!(identities(&cluster), before);
+
+        writer.wait_for(10);
+        cluster.lose_power();
+        cluster.edit(|spec| spec.env("USHER_PRUNE_AFTER", "2s"));
+        cluster.create(0..2);
+        settle_in_place(&cluster, 2);
+        assert_eq!(identities(&cluster), before[..2]);
+
+        cluster.verify();
+    });
+}
+
+#[test]
+fn a_new_node_at_an_absent_members_address_does_not_take_its_seat() {
+    sandbox(|| {
+        let cluster = Spec::daemon_set().found(3);
+        let [a, _, absent, newcomer] = &cluster.pods();
+        let (id, address) = (absent.member_id(), absent.address());
+
+        absent.lose_node();
+        newcomer.create_at(address);
+        until("the address is freed", || {
+            a.members().is_ok_and(|all| all.iter().any(|m| m.id() == id && !is_at(m, newcomer)))
+        });
+
+        absent.create();
+        settle_in_place(&cluster, 4);
+        assert_eq!(absent.member_id(), id);
+        cluster.verify();
+    });
+}
+
+/// The relay carries no snapshot, and here there is no quorum without one.
+#[test]
+fn a_majority_that_needs_a_snapshot_is_pointed_to_recover() {
+    sandbox(|| {
+        let (cluster, laggard) = lose_power_with_a_laggard();
+        let survivor = cluster.pod(0);
+
+        cluster.create([0, 2]);
+        survivor.wait_for_log("etcd-usher recover");
+        recovery::order(&survivor, &["--gone", "node-1"]);
+
+        settle_in_place(&cluster, 2);
+        cluster.verify_on(&[&survivor, &laggard]);
+    });
+}
+
+/// A restarted etcd holds no entries from before its last snapshot, and the third member lacks some of those.
+fn lose_power_with_a_laggard() -> (Cluster, Pod) {
+    let cluster = Spec::daemon_set().env("ETCD_SNAPSHOT_COUNT", "10").found(3);
+    let laggard = cluster.pod(2);
+    cluster.make_leader(&cluster.pod(0));
+    laggard.stop();
+    cluster.write(60);
+    cluster.lose_power();
+    laggard.lose_node();
+    cluster.pods::<3>().iter().for_each(Pod::clear_log);
+    cluster.edit(|spec| spec.env("USHER_PRUNE_AFTER", "never"));
+    (cluster, laggard)
+}
+
+/// Waits until the cluster serves, and has each member at its present address.
+#[track_caller]
+fn settle_in_place(cluster: &Cluster, voters: usize) {
+    cluster.settle(voters);
+    for pod in cluster.running() {
+        let id = pod.member_id();
+        until(&format!("the cluster has {} at its address", pod.id()), || {
+            pod.members().is_ok_and(|all| all.iter().any(|member| member.id() == id && is_at(member, &pod)))
+        });
+    }
+}
+
+fn is_at(member: &Member, pod: &Pod) -> bool {
+    matches!(member.peer_urls(), [url] if url.ends_with(&format!("://{}:2380", pod.ip())))
+}
+
+fn identities(cluster: &Cluster) -> Vec<(u64, u64)> {
+    cluster.running().iter().map(|pod| (pod.cluster_id(), pod.member_id())).collect()
+}
