@@ -37,21 +37,48 @@ pub enum Survives {
 
 /// A reader sees the old file or the new one, never a part.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32, survives: Survives) -> Result<()> {
-    let mut name = std::ffi::OsString::from(".");
-    name.push(path.file_name().unwrap_or_default());
-    name.push(".tmp");
-    let draft: PathBuf = path.with_file_name(name);
-    let write = || -> io::Result<()> {
-        if_present(fs::remove_file(&draft))?;
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft)?;
-        file.write_all(bytes)?;
-        if survives == Survives::PowerLoss {
-            file.sync_all()?;
+    Draft::new(path, bytes, mode, survives)?.publish()
+}
+
+/// A file's next content, written beside it under a hidden name. Unless it is published, it is deleted.
+pub struct Draft {
+    draft: PathBuf,
+    path: PathBuf,
+    survives: Survives,
+}
+
+impl Draft {
+    pub fn new(path: &Path, bytes: &[u8], mode: u32, survives: Survives) -> Result<Self> {
+        let mut name = std::ffi::OsString::from(".");
+        name.push(path.file_name().unwrap_or_default());
+        name.push(".tmp");
+        let this = Self { draft: path.with_file_name(name), path: path.to_owned(), survives };
+        let write = || -> io::Result<()> {
+            if_present(fs::remove_file(&this.draft))?;
+            let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&this.draft)?;
+            file.write_all(bytes)?;
+            if survives == Survives::PowerLoss { file.sync_all() } else { Ok(()) }
+        };
+        write().with_context(|| format!("cannot write {path:?}"))?;
+        Ok(this)
+    }
+
+    pub fn publish(mut self) -> Result<()> {
+        let mut rename = || -> io::Result<()> {
+            fs::rename(&self.draft, &self.path)?;
+            self.draft.clear();
+            if self.survives == Survives::PowerLoss { sync_parent(&self.path) } else { Ok(()) }
+        };
+        rename().with_context(|| format!("cannot write {:?}", self.path))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.draft.as_os_str().is_empty() {
+            let _never_made = fs::remove_file(&self.draft);
         }
-        fs::rename(&draft, path)?;
-        if survives == Survives::PowerLoss { sync_parent(path) } else { Ok(()) }
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| format!("cannot write {path:?}"))
+    }
 }
 
 /// The file is gone afterwards, also after a power loss.

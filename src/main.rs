@@ -18,6 +18,7 @@ mod etcd;
 mod handshake;
 mod kubernetes;
 mod launch;
+mod static_pod;
 mod volume;
 
 mod net;

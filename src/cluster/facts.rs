@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{
-    Address, Answer, ClusterId, Disk, Hello, Holds, Me, Member, MemberId, Nonce, Notes, Peer, Policy, Read,
-    Roster, Running, Snapshot, Url,
+    Address, Answer, ClusterId, Disk, Hello, Holds, Identity, Me, Member, MemberId, Nonce, Notes, Peer,
+    Policy, Read, Roster, Running, Snapshot, Url,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,11 +35,14 @@ pub enum Lookup<T> {
 }
 
 /// The pods that discovery gives.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Listed {
     pub urls: Vec<Url>,
     /// Whether it gives this very pod: with DNS, at this pod's own address.
     pub includes_me: bool,
+    /// With `endpoints`: the clusters whose members these are, and the members that answer at an endpoint.
+    pub clusters: Vec<ClusterId>,
+    pub speakers: Vec<Identity>,
 }
 
 /// The StatefulSet, as the Kubernetes API shows it.

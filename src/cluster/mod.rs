@@ -11,6 +11,7 @@ mod peer;
 mod policy;
 pub mod quorum;
 mod roster;
+mod static_pod;
 pub mod text;
 mod url;
 
@@ -24,4 +25,5 @@ pub use ownership::Claim;
 pub use peer::{Address, Answer, Peer, Read, Route, Running, Status};
 pub use policy::{Defrag, Discovery, Found, Leave, Me, Policy, Restore, StatefulSet, Waste};
 pub use roster::{Member, Roster};
+pub use static_pod::{Dir, Genesis, Manifest, Retirement, StaticPod, Turn};
 pub use url::Url;

@@ -12,6 +12,8 @@ pub struct Notes {
     pub strikes: u32,
     /// This disk founded a cluster whose authentication is still to be enabled.
     pub auth_due: bool,
+    /// `handoff` has marked this data dir, so it never joins or founds again.
+    pub retired: bool,
 }
 
 /// An empty disk's way into a cluster. It is spent once etcd has made a WAL.

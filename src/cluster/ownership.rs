@@ -23,10 +23,16 @@ impl Facts {
             workloads.any(|workload| (*workload == self.me.workload) == ours)
         };
         let by_address = matches!(self.policy.discovery, Discovery::Dns { .. });
-        let listed_by_user = matches!(self.policy.discovery, Discovery::Static(_))
-            && views.clone().any(|(peer, _)| self.is_listed(&peer.address.url));
+        let listed_by_user = match self.policy.discovery {
+            Discovery::Static(_) => views.clone().any(|(peer, _)| self.is_listed(&peer.address.url)),
+            _ => self.listing.known().is_some_and(|listed| listed.clusters.contains(&cluster)),
+        };
         if self.disk.identity().is_some_and(|own| own.cluster == cluster) || listed_by_user || named(true) {
             return Claim::Ours;
+        }
+        // A stranger at a member's address stands where discovery says, and was not what the endpoints gave.
+        if matches!(self.policy.discovery, Discovery::Endpoints(_)) {
+            return Claim::Unproven;
         }
         if named(false) {
             return Claim::Theirs;

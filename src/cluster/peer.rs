@@ -115,6 +115,13 @@ impl Peer {
     }
 }
 
+impl Running {
+    /// With the client port still to be asked.
+    pub fn unasked(cluster: ClusterId, roster: Roster) -> Self {
+        Self { cluster, roster, workload: None, client: None, id: None, status: None, read: Read::Pending }
+    }
+}
+
 impl Read {
     pub fn shows_quorum(&self) -> bool {
         matches!(self, Self::Backed(_) | Self::Served | Self::Denied(_))

@@ -63,8 +63,12 @@ pub enum Waste {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Discovery {
     Ordinals(StatefulSet),
-    Dns { service: String },
+    Dns {
+        service: String,
+    },
     Static(Vec<(String, Url)>),
+    /// Client URLs. The members are those of the cluster that answers there, wherever they stand.
+    Endpoints(Vec<Url>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

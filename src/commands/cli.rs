@@ -94,6 +94,18 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         keep: Option<NonZeroUsize>,
     },
+    /// Keep this node's static etcd pod going: found, join, repair, and roll out a new template
+    #[command(
+        after_help = "Example:\n  etcd-usher anchor --manifest /template/etcd.yaml=/manifests/etcd.yaml \\\n    \
+                            --copy /secret/tls.crt=/node/tls.crt --copy /secret/tls.key=/node/tls.key"
+    )]
+    Anchor(super::anchor::Options),
+    /// Retire the members that padded the first node, once their successors serve
+    #[command(
+        after_help = "Example:\n  etcd-usher handoff --retire aux-0=/data/0 --retire aux-1=/data/1 \\\n    \
+                            --successors a,b,c --manifest /manifests/genesis.yaml"
+    )]
+    Handoff(super::handoff::Options),
     /// Copy this binary to DIR/etcd-usher, for use in the stock etcd image
     Install { dir: PathBuf },
     #[command(hide = true)]

@@ -1,8 +1,10 @@
 //! A short file for each command: wiring and printing.
 
+mod anchor;
 mod cli;
 mod dry_run;
 mod exit;
+mod handoff;
 mod install;
 mod log;
 mod prestop;
@@ -35,7 +37,7 @@ pub fn main() -> ExitCode {
         Command::Start { etcd, .. } | Command::Tend { etcd, .. } => etcd.clone(),
         _ => Vec::new(),
     };
-    let is_entrypoint = matches!(command, Command::Start { dry_run: false, .. });
+    let is_entrypoint = matches!(command, Command::Start { dry_run: false, .. } | Command::Anchor(_));
     let result = (tokio::runtime::Builder::new_current_thread().enable_all().build())
         .context("cannot set up I/O")
         .or_exit(Exit::Failure)
@@ -63,6 +65,8 @@ async fn run(command: Command, inputs: Inputs) -> Result<Exit, Fatal> {
         Command::Status { json } => status::run(inputs, json).await,
         Command::Recover { yes, gone } => recover::run(inputs, yes, &gone).await,
         Command::Snapshot { dir, keep } => snapshot::run(inputs, &dir, keep.map(usize::from)).await,
+        Command::Anchor(options) => anchor::run(inputs, options).await,
+        Command::Handoff(options) => handoff::run(inputs, options).await,
         Command::Install { dir } => install::run(&dir),
         Command::Tend { parent, .. } => Ok(tend::run(&inputs, parent).await),
     }

@@ -11,7 +11,13 @@ use crate::settings::Inputs;
 
 pub async fn run(inputs: Inputs) -> Result<Exit, Fatal> {
     let (settings, mut engine) = super::visit(inputs)?;
-    match timeout(settings.prestop_timeout, engine.run(plan::leave::plan)).await {
+    let leave = async {
+        match &settings.manifest {
+            Some(manifest) => engine.retire_node(manifest).await,
+            None => engine.run(plan::leave::plan).await,
+        }
+    };
+    match timeout(settings.prestop_timeout, leave).await {
         Ok(Outcome::Done(why)) => info!("{why}"),
         Ok(Outcome::Launch(_) | Outcome::Refused(_)) => {}
         Err(_late) => {

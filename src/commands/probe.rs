@@ -34,6 +34,7 @@ async fn judge(settings: &Settings, process: Option<&Process>, kind: Probe, dead
     // An etcd that `start` has left no word of is judged by its answers alone.
     let Progress { launched, waiting, needs_more_pods } =
         setup.board.progress().unwrap_or(Progress { launched: process.is_none(), ..Progress::default() });
+    let launched = launched || settings.manifest.is_some();
     let auth_due = setup.volume.is_auth_due();
     let situation = Situation { launched, waiting: waiting.map(|(_, line)| line), needs_more_pods, auth_due };
     let etcd = setup.etcd(false);
@@ -44,6 +45,7 @@ async fn judge(settings: &Settings, process: Option<&Process>, kind: Probe, dead
                 if launched { read(&etcd, &local, deadline).await } else { (Read::Pending, Vec::new()) };
             probe::ready(&situation, &read, &alarms, settings.ordered_ready)
         }
+        Probe::Live if settings.manifest.is_some() => probe::live_beside_static_pod(),
         Probe::Live => {
             let local = Address { url: setup.me.url().clone(), route: Route::Local };
             let ask = async { Connection::open(&etcd.peer_port, &local).await?.get("/version", &[]).await };

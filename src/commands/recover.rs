@@ -11,6 +11,11 @@ use crate::settings::Inputs;
 
 pub async fn run(inputs: Inputs, yes: bool, gone: &[String]) -> Result<Exit, Fatal> {
     let (settings, mut engine) = super::visit(inputs)?;
+    if settings.manifest.is_some() {
+        let why = "a manifest cannot carry a recovery. Pause the anchors, run the members with `etcd-usher start`, \
+                   and recover there";
+        return Err(anyhow!("refusing to recover: {why}")).or_exit(Exit::Refused);
+    }
     let mut facts = engine.survey().await.clone();
     facts.disk = settings.setup.volume.inspect(&facts.notes).or_exit(Exit::BadDataDir)?;
     let assessment = recover::assess(&facts, gone);

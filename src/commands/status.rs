@@ -91,7 +91,7 @@ impl Report {
             ));
         }
         if let Lookup::Failed(error) = &facts.listing {
-            problems.push(Wait::Discovery(error.clone()).to_string());
+            problems.push(Wait::for_listing(facts, error).to_string());
         }
         match cluster_id {
             None => problems.push("no etcd answers".into()),

@@ -1,11 +1,15 @@
 //! Finding the workload's pods.
 
+mod endpoints;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::cluster::{Discovery, Listed, Me, Policy, StatefulSet, Url};
+use crate::etcd::Etcd;
 use crate::net::{Dns, Failure, host};
+use endpoints::Endpoints;
 
 /// By this age a pod and those made with it are in DNS, so an answer that lacks them is a cached one.
 const PUBLISHED: Duration = Duration::from_secs(3);
@@ -17,11 +21,13 @@ pub struct Finder {
     /// The address that the user, or the downward API, has given.
     pod_ip: Option<IpAddr>,
     born: Instant,
+    pub endpoints: Endpoints,
 }
 
 impl Finder {
-    pub fn new(dns: Arc<Dns>, me: Me, policy: Policy, pod_ip: Option<IpAddr>) -> Self {
-        Self { dns, me, policy, pod_ip, born: Instant::now() }
+    pub fn new(etcd: Arc<Etcd>, me: Me, policy: Policy, pod_ip: Option<IpAddr>) -> Self {
+        let dns = etcd.peer_port.dns.clone();
+        Self { dns, me, policy, pod_ip, born: Instant::now(), endpoints: Endpoints::new(etcd) }
     }
 
     /// Pods that are worth asking though discovery may not list them, since its answer may be late or stale.
@@ -37,9 +43,12 @@ impl Finder {
         let mut listed = match &self.policy.discovery {
             Discovery::Ordinals(set) => self.by_ordinal(set).await?,
             Discovery::Dns { service } => self.by_address(service).await?,
-            Discovery::Static(peers) => {
-                Listed { urls: peers.iter().map(|(_, url)| url.clone()).collect(), includes_me: true }
-            }
+            Discovery::Static(peers) => Listed {
+                urls: peers.iter().map(|(_, url)| url.clone()).collect(),
+                includes_me: true,
+                ..Listed::default()
+            },
+            Discovery::Endpoints(urls) => self.endpoints.list(urls).await?,
         };
         listed.urls.sort();
         listed.urls.dedup();
@@ -63,7 +72,7 @@ impl Finder {
         let own_name = set.host(set.ordinal);
         let includes_me = self.has_mine(&self.dns.addresses(&own_name).await?)
             || (self.born.elapsed() >= PUBLISHED && self.has_mine(&self.dns.second_opinion(&own_name).await));
-        Ok(Listed { urls, includes_me })
+        Ok(Listed { urls, includes_me, ..Listed::default() })
     }
 
     async fn by_address(&self, service: &str) -> Result<Listed, Failure> {
@@ -80,7 +89,7 @@ impl Finder {
             addresses.retain(|address| address.is_ipv4() == own.is_ipv4());
         }
         let urls = addresses.iter().map(|address| self.me.url().at(&address.to_string())).collect();
-        Ok(Listed { urls, includes_me: self.has_mine(&addresses) })
+        Ok(Listed { urls, includes_me: self.has_mine(&addresses), ..Listed::default() })
     }
 
     fn has_mine(&self, addresses: &[IpAddr]) -> bool {

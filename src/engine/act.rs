@@ -74,6 +74,7 @@ impl Engine {
                     self.setup.volume.note_auth_due(false)?;
                 }
             }
+            Step::Pod(step) => self.act_on_files(step)?,
             Step::Enrol(call) => self.enrol(call)?,
             Step::Yield(winner) => {
                 let note = self.facts.notes.recovery.clone();
@@ -98,18 +99,7 @@ impl Engine {
                 volume.note_first_start(None).and_then(|()| volume.note_strikes(notes.strikes + 1))
             }
             Launch::Found(..) | Launch::Join(..) => {
-                // A snapshot brings its own users.
-                volume.note_auth_due(
-                    self.setup.enable_auth && matches!(launch, Launch::Found(_, Plan { seed: None, .. })),
-                )?;
-                volume.clear_unfinished()?;
-                self.note_first_start(FirstStart {
-                    launched: true,
-                    ..notes.first_start.context("no note")?
-                })?;
-                if let Launch::Found(_, plan @ Plan { seed: Some(_), .. }) = launch {
-                    self.restore(plan).await?;
-                }
+                self.prepare_first_start(launch).await?;
                 Ok(())
             }
             Launch::Force(_) => {
@@ -127,6 +117,20 @@ impl Engine {
         self.reporter.launched();
         info!("running {invocation}");
         Ok(command)
+    }
+
+    pub(super) async fn prepare_first_start(&mut self, launch: &Launch) -> Result<()> {
+        let (volume, notes) = (self.setup.volume.clone(), self.facts.notes.clone());
+        // A snapshot brings its own users.
+        volume.note_auth_due(
+            self.setup.enable_auth && matches!(launch, Launch::Found(_, Plan { seed: None, .. })),
+        )?;
+        volume.clear_unfinished()?;
+        self.note_first_start(FirstStart { launched: true, ..notes.first_start.context("no note")? })?;
+        if let Launch::Found(_, plan @ Plan { seed: Some(_), .. }) = launch {
+            self.restore(plan).await?;
+        }
+        Ok(())
     }
 
     async fn trial(&mut self) -> Result<()> {

@@ -50,7 +50,11 @@ impl Engine {
     }
 
     fn do_chores(&mut self) {
-        for chore in tend::chores(&self.facts) {
+        self.do_these(tend::chores(&self.facts));
+    }
+
+    pub(super) fn do_these(&mut self, chores: Vec<Chore>) {
+        for chore in chores {
             if let Err(error) = self.do_chore(chore) {
                 self.reporter.nuisance(&format!("{error:#}"));
             }

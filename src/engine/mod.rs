@@ -1,7 +1,9 @@
 //! The one loop: observe, plan one step, act, observe again. Retry and back-off stand here alone.
 
 mod act;
+mod anchor;
 mod companion;
+mod handoff;
 mod metrics;
 mod observe;
 mod report;
@@ -16,6 +18,8 @@ use anyhow::Result;
 use tokio::time::sleep;
 
 pub use act::Outcome;
+pub use anchor::{Anchor, Anchoring};
+pub use handoff::Handoff;
 pub use setup::Setup;
 
 use crate::cluster::{Clock, Disk, Facts, Hello, Lookup, Nonce, Notes, Snapshot};
@@ -45,6 +49,10 @@ pub enum Role {
     Companion,
     /// A command that was run beside etcd.
     Visitor,
+    /// It owns the data dir, and kubelet runs etcd.
+    Anchor,
+    /// It has no member and no data dir of its own.
+    Handoff,
 }
 
 pub struct Engine {
@@ -83,7 +91,11 @@ impl Engine {
             random: Nonce(0),
         };
         let mut engine = Self {
-            observer: Observer::new(&setup, etcd.clone(), matches!(role, Role::Companion | Role::Visitor)),
+            observer: Observer::new(
+                &setup,
+                etcd.clone(),
+                matches!(role, Role::Companion | Role::Visitor | Role::Anchor),
+            ),
             reporter: Reporter::new(role, setup.board.clone(), process.clone()),
             handshake: None,
             last_progress: Instant::now(),
@@ -91,7 +103,7 @@ impl Engine {
             source: None,
             metrics: Metrics::default(),
             readings: Readings {
-                launched: role == Role::Companion,
+                launched: matches!(role, Role::Companion | Role::Anchor),
                 tally: setup.board.tally::<Tally>().unwrap_or_default(),
                 ..Readings::default()
             },
@@ -154,6 +166,8 @@ impl Engine {
         if matches!(self.role, Role::Companion | Role::Visitor) {
             self.read_volume().map_err(|error| failed("read the data dir", &error))?;
         }
+        // `handoff` may mark the data dir while `start` waits.
+        self.facts.notes.retired |= self.role == Role::Start && self.setup.volume.is_retired();
         self.notice_a_changed_snapshot();
         self.facts.free_space = self.setup.policy.defrag.map_or(0, |_| self.setup.volume.free_space());
         self.facts.clock.uptime = self.process.as_ref().and_then(Process::uptime).unwrap_or_default();
@@ -168,8 +182,11 @@ impl Engine {
     }
 
     fn measure(&mut self) {
-        let Some(url) =
-            self.setup.metrics_url.as_ref().filter(|_| matches!(self.role, Role::Start | Role::Companion))
+        let Some(url) = self
+            .setup
+            .metrics_url
+            .as_ref()
+            .filter(|_| matches!(self.role, Role::Start | Role::Companion | Role::Anchor))
         else {
             return;
         };
@@ -182,24 +199,38 @@ impl Engine {
 
     /// Makes one attempt at a step, or waits a moment.
     async fn follow(&mut self, decision: Decision) -> Option<Outcome> {
-        let wait = match decision {
-            Err(wait) => wait,
-            Ok(step) => {
-                self.reporter.step(&step);
-                let result = self.act(&step).await;
-                self.observer.forget();
-                self.show();
-                match result {
-                    Err(error) if matches!(error.downcast_ref(), Some(etcd::Error::Moot)) => Wait::Looking,
-                    Err(error) => failed(&step, &error),
-                    Ok(outcome) => {
-                        self.last_progress = Instant::now();
-                        self.count(&step);
-                        return outcome;
-                    }
-                }
-            }
+        let result = match decision {
+            Ok(step) => self.attempt(&step).await,
+            Err(wait) => Err(wait),
         };
+        match result {
+            Ok(outcome) => outcome,
+            Err(wait) => {
+                self.pause(wait).await;
+                None
+            }
+        }
+    }
+
+    async fn attempt(&mut self, step: &Step) -> Result<Option<Outcome>, Wait> {
+        self.reporter.step(step);
+        let result = self.act(step).await;
+        self.conclude(step, result)
+    }
+
+    fn conclude<T>(&mut self, step: &Step, result: Result<T>) -> Result<T, Wait> {
+        self.observer.forget();
+        self.show();
+        let outcome = result.map_err(|error| match error.downcast_ref() {
+            Some(etcd::Error::Moot) => Wait::Looking,
+            _ => failed(step, &error),
+        })?;
+        self.last_progress = Instant::now();
+        self.count(step);
+        Ok(outcome)
+    }
+
+    async fn pause(&mut self, wait: Wait) {
         let wait = self.greet().map_or_else(|error| failed("answer other pods", &error), |()| wait);
         let waited = self.last_progress.elapsed();
         self.reporter.wait(wait, waited);
@@ -207,7 +238,6 @@ impl Engine {
         // On a starved CPU a look is slow, and looking again at once would starve etcd too.
         let breather = (self.facts.clock.looked * 2).min(BREATHER);
         sleep((waited / 25).max(breather).clamp(SHORTEST_PAUSE, longest)).await;
-        None
     }
 
     fn count(&mut self, step: &Step) {
@@ -221,11 +251,14 @@ impl Engine {
 
     /// Before etcd runs, the whole WAL is checked. Beside it, the header is enough.
     fn read_volume(&mut self) -> Result<()> {
+        if self.role == Role::Handoff {
+            return Ok(());
+        }
         let volume = &self.setup.volume;
         self.facts.notes = volume.notes()?;
         self.facts.disk = match self.role {
             Role::Start | Role::Rehearsal => volume.inspect(&self.facts.notes)?,
-            Role::Companion | Role::Visitor => volume.glance()?,
+            _ => volume.glance()?,
         };
         Ok(())
     }

@@ -45,7 +45,7 @@ struct Slot {
 
 pub struct Observer {
     etcd: Arc<Etcd>,
-    finder: Arc<Finder>,
+    pub finder: Arc<Finder>,
     api: Option<Api>,
     has_local: bool,
     slots: BTreeMap<Key, Slot>,
@@ -59,8 +59,7 @@ pub struct Observer {
 
 impl Observer {
     pub fn new(setup: &Setup, etcd: Arc<Etcd>, has_local: bool) -> Self {
-        let finder =
-            Finder::new(etcd.peer_port.dns.clone(), setup.me.clone(), setup.policy.clone(), setup.pod_ip);
+        let finder = Finder::new(etcd.clone(), setup.me.clone(), setup.policy.clone(), setup.pod_ip);
         Self {
             etcd,
             finder: Arc::new(finder),
@@ -144,7 +143,7 @@ impl Observer {
         }
         let mut urls = facts.listing.known().map(|listed| listed.urls.clone()).unwrap_or_default();
         urls.extend(self.finder.guesses(&urls));
-        urls.push(facts.me.url().clone());
+        urls.extend(Some(facts.me.url().clone()).filter(|own| own.port() != Url::NOWHERE));
         urls.extend(facts.waiting().flat_map(|hello| hello.sees.clone()));
         let plans = facts.notes.first_start.iter().flat_map(|note| note.plan.iter().chain(&note.withdrawn));
         urls.extend(plans.flat_map(|plan| &plan.founders).flat_map(|founder| founder.peer_urls.clone()));

@@ -73,7 +73,8 @@ impl Reporter {
         if self.same_wait().is_none_or(|(before, _)| before != code) {
             self.same_since = Some(Instant::now());
         }
-        let brief = if self.role == Role::Companion { BRIEF_FOR_COMPANION } else { BRIEF };
+        let brief =
+            if matches!(self.role, Role::Companion | Role::Anchor) { BRIEF_FOR_COMPANION } else { BRIEF };
         if waited >= brief && self.is_news(code, &line) {
             warn!(reason = code, waited = %seconds(waited), "waiting: {line}");
         } else {
@@ -112,8 +113,10 @@ impl Reporter {
     }
 
     fn publish(&mut self, progress: Progress) {
-        let Some(process) =
-            self.process.as_ref().filter(|_| matches!(self.role, Role::Start | Role::Companion))
+        let Some(process) = self
+            .process
+            .as_ref()
+            .filter(|_| matches!(self.role, Role::Start | Role::Companion | Role::Anchor))
         else {
             return;
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::cluster::{Address, Answer, Claim, Facts, Peer, Route, Running};
+use crate::cluster::{Address, Answer, Claim, Discovery, Facts, Peer, Read, Route, Running};
 use crate::discovery::Finder;
 use crate::etcd::{self, Etcd};
 use crate::handshake;
@@ -51,7 +51,7 @@ impl Question {
                 Answer::Running(Box::new(self.ask_client_port(*running).await))
             }
             Ok(answer) => answer,
-            Err(Failure::Refused(why)) => Answer::Refused(why),
+            Err(Failure::Refused(why)) => self.ask_client_port_alone().await.unwrap_or(Answer::Refused(why)),
             Err(silence) => Answer::Silent(silence.to_string()),
         };
         (self.peer(answer), self.trail)
@@ -109,6 +109,17 @@ impl Question {
             client.describe(&mut running).await;
         }
         running
+    }
+
+    /// A sidecar may have only etcdctl's certificate, which the peer port does not take.
+    async fn ask_client_port_alone(&self) -> Option<Answer> {
+        let Discovery::Endpoints(endpoints) = &self.facts.policy.discovery else { return None };
+        let (cluster, roster) = self.finder.endpoints.cluster_at(endpoints, &self.address.url).await?;
+        let mut running = self.ask_client_port(Running::unasked(cluster, roster)).await;
+        if let Read::Backed(roster) = &running.read {
+            running.roster = roster.clone();
+        }
+        running.id.map(|_| Answer::Running(Box::new(running)))
     }
 
     fn peer(&self, answer: Answer) -> Peer {

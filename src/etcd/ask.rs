@@ -75,7 +75,7 @@ impl Etcd {
         health.reason.strip_prefix("ALARM ").map(tidy)
     }
 
-    async fn get(&self, client: &Address, path: &str) -> Result<Reply, Failure> {
+    pub(super) async fn get(&self, client: &Address, path: &str) -> Result<Reply, Failure> {
         within(ANSWER, async { Connection::open(&self.client_port, client).await?.get(path, &[]).await })
             .await
     }

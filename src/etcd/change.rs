@@ -10,7 +10,7 @@ use crate::net::within;
 use crate::plan::Change;
 
 /// etcd would wait 7 s for a proposal that it has dropped, as it does while another change is pending.
-const CHANGE: Duration = Duration::from_secs(3);
+pub(super) const CHANGE: Duration = Duration::from_secs(3);
 /// Hashing a password is slow on purpose.
 const ENABLE_AUTH: Duration = Duration::from_secs(10);
 const DEFRAGMENT: Duration = Duration::from_secs(30 * 60);
@@ -28,15 +28,8 @@ impl Etcd {
             Change::Defragment => DEFRAGMENT,
             _ => CHANGE,
         };
-        let added = within(limit, async {
-            let client = self.connect(via).await?.logging_in_to(cluster);
-            // This is a new connection, and the address may have changed hands.
-            let (speaker, _) = client.members().await?;
-            if speaker.cluster != cluster {
-                return Err(Error::Etcd(format!("{} now belongs to cluster {}", via.url, speaker.cluster)));
-            }
-            self.carry_out(&client, change).await
-        });
+        let added =
+            within(limit, async { self.carry_out(&self.connect_to(cluster, via).await?, change).await });
         match (added.await, change) {
             (Err(Error::Etcd(why)), Change::Promote(_)) if why.ends_with("promote a learner member") => {
                 Err(Error::Moot)
@@ -46,6 +39,16 @@ impl Etcd {
             }
             (added, _) => Ok(added?.map(|member| Identity { cluster, member })),
         }
+    }
+
+    /// This is a new connection, and the address may have changed hands.
+    pub(super) async fn connect_to(&self, cluster: ClusterId, via: &Address) -> Result<Client<'_>, Error> {
+        let client = self.connect(via).await?.logging_in_to(cluster);
+        let (speaker, _) = client.members().await?;
+        if speaker.cluster != cluster {
+            return Err(Error::Etcd(format!("{} now belongs to cluster {}", via.url, speaker.cluster)));
+        }
+        Ok(client)
     }
 
     async fn carry_out(&self, client: &Client<'_>, change: &Change) -> Result<Option<MemberId>, Error> {

@@ -6,6 +6,7 @@ mod client;
 mod credentials;
 mod peer_port;
 mod relay;
+mod restart;
 mod snapshot;
 
 use std::collections::HashMap;

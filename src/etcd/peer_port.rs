@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::cluster::text::tidy;
-use crate::cluster::{ClusterId, Member, MemberId, Read, Roster, Running, Url};
+use crate::cluster::{ClusterId, Member, MemberId, Roster, Running, Url};
 use crate::net::Failure;
 use crate::net::http::Connection;
 
@@ -33,8 +33,7 @@ pub async fn view(connection: &mut Connection) -> Result<Running, Failure> {
             (listed.peer_urls.unwrap_or_default(), listed.client_urls.unwrap_or_default());
         member(listed.id, &listed.name, &peer_urls, &client_urls, listed.learner)
     });
-    let roster = Roster(members.collect());
-    Ok(Running { cluster, roster, workload: None, client: None, id: None, status: None, read: Read::Pending })
+    Ok(Running::unasked(cluster, Roster(members.collect())))
 }
 
 /// etcd's version, as its raft requests must state it.

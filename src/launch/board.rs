@@ -14,6 +14,7 @@ use crate::files::{self, Survives};
 const PREFIX: &str = "etcd-usher-";
 const SETTINGS: &str = "settings";
 const PROGRESS: &str = "progress";
+const RETIRING: &str = "retiring";
 const ANSWERED: &str = "answered";
 const TALLY: &str = "tally";
 
@@ -86,6 +87,15 @@ impl Board {
 
     pub fn has_answered(&self) -> bool {
         read::<bool>(&self.path(ANSWERED)).is_some()
+    }
+
+    /// Keeps an anchor still for as long as this process runs.
+    pub fn pin_retiring(&self, process: &Process) -> Result<()> {
+        self.pin(RETIRING, process, &true)
+    }
+
+    pub fn is_retiring(&self) -> bool {
+        read::<bool>(&self.path(RETIRING)).is_some()
     }
 
     /// Where the configuration file for etcd goes.

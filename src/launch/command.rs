@@ -10,8 +10,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_norway::{Mapping, Value};
 
-use crate::cluster::text::{is_plain, join};
-use crate::cluster::{Me, Member, Url, token_for};
+use super::Initial;
+use crate::cluster::Me;
+use crate::cluster::text::join;
 use crate::files::{self, Survives};
 use crate::plan::Launch;
 
@@ -42,30 +43,7 @@ impl Program {
     }
 
     pub fn invocation(&self, me: &Me, launch: &Launch, config_file: &Path) -> Result<Invocation> {
-        let seats = |name: &str, urls: &[Url]| join(urls.iter().map(|url| format!("{name}={url}")), ",");
-        let mut token = token_for(&me.workload);
-        let (cluster, state) = match launch {
-            // etcd ignores the list once it has data. Should the data vanish first, this founds nothing.
-            Launch::Rejoin(_) | Launch::Force(_) => (seats(&me.name, &me.peer_urls), "existing"),
-            Launch::Found(_, plan) => {
-                token.clone_from(&plan.token);
-                (plan.initial_cluster(), "new")
-            }
-            Launch::Join(own, roster) => {
-                // etcd matches the other members by URL, but merges those that share a name.
-                let name = |member: &Member| {
-                    let is_unique = roster.iter().filter(|other| other.name == member.name).count() == 1;
-                    match member.id == own.member {
-                        true => me.name.clone(),
-                        false if is_unique && is_plain(&member.name) && member.name != me.name => {
-                            member.name.clone()
-                        }
-                        false => member.id.to_string(),
-                    }
-                };
-                (join(roster.iter().map(|member| seats(&name(member), &member.peer_urls)), ","), "existing")
-            }
-        };
+        let Initial { cluster, state, token } = Initial::of(me, launch);
         let mut decided = BTreeMap::from([
             ("initial-cluster", Value::from(cluster)),
             ("initial-cluster-state", state.into()),

@@ -2,10 +2,12 @@
 
 mod board;
 mod command;
+mod initial;
 mod process;
 mod trial;
 
 pub use board::{Board, Progress};
 pub use command::{Invocation, Program, locate};
+pub use initial::Initial;
 pub use process::Process;
 pub use trial::trial;

@@ -46,7 +46,9 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart) -> Decision {
     if let Some(step) = leave_old_plans(facts, note)? {
         return Ok(step);
     }
+    let is_by_endpoints = matches!(facts.policy.discovery, Discovery::Endpoints(_));
     match &facts.policy.found {
+        Found::Never if is_by_endpoints => return Err(Wait::for_endpoints(facts)),
         Found::Never => return Err(Wait::FoundingOff),
         Found::Permit(path) if !facts.permit => return Err(Wait::NoPermit(path.clone())),
         Found::Auto | Found::Permit(_) => {}
@@ -90,7 +92,7 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart) -> Decision {
 /// Discovery lists this pod, and no pod that anybody lists may hold data.
 fn everybody_is_empty(facts: &Facts) -> Result<(), Wait> {
     match &facts.listing {
-        Lookup::Failed(error) => return Err(Wait::Discovery(error.clone())),
+        Lookup::Failed(error) => return Err(Wait::for_listing(facts, error)),
         _ if !facts.lists_me() => return Err(Wait::Unlisted(facts.me.url().clone())),
         _ => {}
     }
@@ -171,6 +173,10 @@ fn founders(facts: &Facts, note: &FirstStart) -> Result<Vec<Founder>, Wait> {
             names.dedup();
             names.into_iter().take(need).collect()
         }
+        Discovery::Endpoints(_) if facts.listing.known().is_some_and(|listed| listed.clusters.is_empty()) => {
+            vec![facts.me.name.clone()]
+        }
+        Discovery::Endpoints(_) => return Err(Wait::Moving),
         Discovery::Dns { .. } => pods.iter().take(need).map(|pod| pod.name.clone()).collect(),
     };
     // With `ordinals` a pod is known by its host, whatever ETCD_NAME says.

@@ -7,7 +7,7 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart, backed: Backed<'_>) -> Deci
     has_learners(facts, backed)?;
     match &facts.listing {
         Lookup::Pending => return Err(Wait::Looking),
-        Lookup::Failed(error) => return Err(Wait::Discovery(error.clone())),
+        Lookup::Failed(error) => return Err(Wait::for_listing(facts, error)),
         Lookup::Known(listed) if !listed.includes_me => return Err(Wait::Unlisted(facts.me.url().clone())),
         Lookup::Known(_) => {}
     }

@@ -51,6 +51,7 @@ fn reason_to_stay(facts: &Facts, roster: &Roster) -> Result<Option<String>, Wait
     let why = match (facts.policy.leave, &facts.policy.discovery) {
         (Leave::Never, _) => "USHER_LEAVE is never".into(),
         (Leave::Always, _) | (Leave::Auto, Discovery::Dns { .. }) => return Ok(None),
+        (Leave::Auto, Discovery::Endpoints(_)) => "only USHER_LEAVE=always retires it".into(),
         (Leave::Auto, Discovery::Ordinals(set)) if facts.policy.kube_api => match &facts.replicas {
             Lookup::Pending => return Err(Wait::Looking),
             Lookup::Failed(error) => format!("the Kubernetes API does not show a scale-down: {error}"),
@@ -79,7 +80,7 @@ fn own_rank(facts: &Facts, roster: &Roster) -> usize {
             before.dedup();
             before.len()
         }
-        Discovery::Dns { .. } => 0,
+        Discovery::Dns { .. } | Discovery::Endpoints(_) => 0,
     }
 }
 

@@ -1,14 +1,18 @@
 //! Every decision. Facts go in; a step, or a reason to wait, comes out. There is no I/O and no clock here.
 
+pub mod anchor;
 mod change;
 mod defrag;
 mod found;
+pub mod handoff;
 mod join;
 pub mod leave;
+mod pod_step;
 pub mod probe;
 mod prune;
 pub mod recover;
 pub mod relay;
+pub mod rollout;
 pub mod start;
 mod step;
 pub mod tend;
@@ -17,6 +21,7 @@ mod wait;
 #[cfg(test)]
 mod stories;
 
+pub use pod_step::PodStep;
 pub use step::{Change, Launch, Proof, Step};
 pub use wait::Wait;
 

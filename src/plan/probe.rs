@@ -42,6 +42,11 @@ pub fn ready(situation: &Situation, read: &Read, alarms: &[String], ordered: boo
     }
 }
 
+/// The anchor is restarted by its liveness probe, and etcd is not.
+pub fn live_beside_static_pod() -> Verdict {
+    Ok("restarting the anchor would not help etcd, which is kubelet's to restart".into())
+}
+
 /// `silence` is why the peer port gave no answer just now.
 pub fn live(situation: &Situation, answered_before: bool, silence: Option<&str>) -> Verdict {
     match (situation.launched, silence) {

@@ -35,7 +35,7 @@ pub(super) fn patience(facts: &Facts, member: &Member) -> Option<Duration> {
             facts.replicas.known().zip(facts.ordinal_of(member)).is_some_and(|(set, n)| set.has_dropped(n))
         }
         Discovery::Dns { .. } => facts.lists_me() && !facts.stands_here(member),
-        Discovery::Static(_) => false,
+        Discovery::Static(_) | Discovery::Endpoints(_) => false,
     };
     facts.policy.prune_after.filter(|_| departed)
 }

@@ -17,6 +17,7 @@ const STRIKES: u32 = 2;
 pub fn plan(facts: &Facts) -> Decision {
     match &facts.disk {
         Disk::Data(data) => with_data(facts, data),
+        _ if facts.notes.retired => Err(Wait::Retired),
         Disk::Damaged { identity, cause } => when_damaged(facts, *identity, cause),
         Disk::Empty => when_empty(facts),
     }
@@ -29,7 +30,9 @@ fn with_data(facts: &Facts, data: &Data) -> Decision {
     }
     let backed = facts.backed(own.cluster);
     if backed.is_some_and(|backed| backed.roster.get(own.member).is_none()) {
-        return Ok(Step::SetAside(Proof(format!("a quorum has removed {own}"))));
+        // Until it is removed, a retired member still counts towards quorum. Then its data is `handoff`'s.
+        let set_aside = Step::SetAside(Proof(format!("a quorum has removed {own}")));
+        return if facts.notes.retired { Err(Wait::Retired) } else { Ok(set_aside) };
     }
     if backed.is_none() {
         let is_rival =
@@ -118,7 +121,7 @@ fn when_empty(facts: &Facts) -> Decision {
 }
 
 /// The one cluster of this workload that has quorum.
-fn our_cluster(facts: &Facts) -> Result<Option<Backed<'_>>, Wait> {
+pub(super) fn our_cluster(facts: &Facts) -> Result<Option<Backed<'_>>, Wait> {
     // A second cluster is never a straggler.
     if facts.clusters().len() > 1 && facts.running().any(|(peer, _)| peer.is_pending()) {
         return Err(Wait::Looking);

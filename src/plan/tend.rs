@@ -72,8 +72,11 @@ pub fn plan(facts: &Facts) -> Decision {
     if facts.notes.auth_due {
         return Ok(change::ask(backed, Change::EnableAuth));
     }
+    // An anchor restarts its learner once, and only it knows when that is over.
+    let helps_others = !matches!(facts.policy.discovery, Discovery::Endpoints(_));
     let is_ready = |learner: &&Member| {
-        (learner.id == me.id || facts.owns(learner)) && change::is_promotable(facts, backed, learner)
+        (learner.id == me.id || (helps_others && facts.owns(learner)))
+            && change::is_promotable(facts, backed, learner)
     };
     if let Some(learner) = backed.roster.learners().find(is_ready) {
         return change::promote(facts, backed, learner);

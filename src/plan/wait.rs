@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::cluster::text::{join, seconds, size};
-use crate::cluster::{ClusterId, Facts, Member, MemberId, Peer, Read, Url};
+use crate::cluster::{ClusterId, Discovery, Facts, Lookup, Member, MemberId, Peer, Read, Url};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Wait {
@@ -81,6 +81,23 @@ pub enum Wait {
     },
     NoSpace,
 
+    Endpoints(String),
+    Paused(String),
+    Sources(String),
+    StaticPod,
+    Stopping,
+    Unseen,
+    Rollout(Vec<Member>),
+    RolloutTurn,
+    Successors(Vec<String>),
+    Settling(String, Duration),
+    WrongDir {
+        dir: PathBuf,
+        holds: String,
+    },
+    InUse(PathBuf),
+    Retired,
+
     /// A step was tried, and will be tried again.
     Failed {
         step: String,
@@ -113,6 +130,23 @@ impl Wait {
             }
         };
         super::explain(facts, reason)
+    }
+
+    /// Why discovery has failed.
+    pub fn for_listing(facts: &Facts, error: &str) -> Self {
+        match facts.policy.discovery {
+            Discovery::Endpoints(_) => Self::Endpoints(error.to_owned()),
+            _ => Self::Discovery(error.to_owned()),
+        }
+    }
+
+    /// Why the endpoints lead to no cluster.
+    pub fn for_endpoints(facts: &Facts) -> Self {
+        Self::Endpoints(match &facts.listing {
+            Lookup::Failed(error) => error.clone(),
+            Lookup::Known(listed) if !listed.urls.is_empty() => "its members' peer ports are silent".into(),
+            _ => "nothing answers".into(),
+        })
     }
 
     /// A stable word for this reason, for logs, `status` and the on-call page.
@@ -158,6 +192,19 @@ impl Wait {
             Self::DefragSoon => "defrag-soon",
             Self::NoRoom { .. } => "defrag-no-room",
             Self::NoSpace => "no-space",
+            Self::Endpoints(_) => "endpoints",
+            Self::Paused(_) => "paused",
+            Self::Sources(_) => "sources",
+            Self::StaticPod => "static-pod",
+            Self::Stopping => "stopping",
+            Self::Unseen => "unseen",
+            Self::Rollout(_) => "rollout",
+            Self::RolloutTurn => "rollout-turn",
+            Self::Successors(_) => "successors",
+            Self::Settling(..) => "settling",
+            Self::WrongDir { .. } => "wrong-dir",
+            Self::InUse(_) => "in-use",
+            Self::Retired => "retired",
             Self::Failed { .. } => "step-failed",
         }
     }
@@ -390,6 +437,68 @@ impl fmt::Display for Wait {
                 f,
                 "etcd is over its quota, and has too little waste to win back. Compact its history, delete \
                  keys, or raise --quota-backend-bytes"
+            ),
+            Self::Endpoints(why) => write!(
+                f,
+                "ETCDCTL_ENDPOINTS lead to no cluster: {why}. Check them and etcdctl's credentials, or bring a \
+                 member back. A first member needs the permit of USHER_FOUND=file:PATH"
+            ),
+            Self::Paused(why) => write!(f, "{why}, so the anchor changes nothing"),
+            Self::Sources(error) => {
+                write!(f, "{error}. The files on the node stay as they are until that is mended")
+            }
+            Self::StaticPod => write!(
+                f,
+                "the manifest is in place, and the etcd that it describes does not answer yet. If that lasts, \
+                 read the static pod's log, and kubelet's"
+            ),
+            Self::Stopping => write!(
+                f,
+                "the manifest is gone, and its etcd must end first. If that lasts, check kubelet, and what else \
+                 uses this member's peer port or data dir"
+            ),
+            Self::Unseen => write!(
+                f,
+                "something answers at this member's peer URL, yet the data dir holds no WAL. Check that \
+                 ETCD_DATA_DIR is the static pod's folder; if it was wiped, stop that etcd"
+            ),
+            Self::Rollout(absent) if absent.is_empty() => write!(
+                f,
+                "the new manifest would restart this member, and the others alone are no quorum. Grow the \
+                 cluster to three voters, or delete the manifest and usher/manifest.json to accept the gap"
+            ),
+            Self::Rollout(absent) => write!(
+                f,
+                "the new manifest would restart this member, while {} does not serve reads. If that lasts, \
+                 bring it back or remove it",
+                join(absent, " or ")
+            ),
+            Self::RolloutTurn => write!(
+                f,
+                "a new manifest reaches one node at a time, and it is another's turn. That lapses after {}",
+                seconds(super::rollout::TURN)
+            ),
+            Self::Successors(names) => write!(
+                f,
+                "no voter named {} serves reads. Start those members, or check --successors",
+                names.join(" or ")
+            ),
+            Self::Settling(name, time) => write!(
+                f,
+                "{name} has not yet served reads throughout {}. If that lasts, read its log",
+                humantime::format_duration(*time)
+            ),
+            Self::WrongDir { dir, holds } => {
+                write!(f, "{dir:?} {holds}, so nothing is touched. Check --retire and the mounts")
+            }
+            Self::InUse(dir) => write!(
+                f,
+                "an etcd still runs on {dir:?}, though its member is removed. If that lasts, stop it"
+            ),
+            Self::Retired => write!(
+                f,
+                "handoff has retired this data dir, so it joins no cluster. To use it again, delete \
+                 usher/retired.json in it"
             ),
             Self::Failed { step, error } => write!(f, "could not {step}: {error}. Trying again"),
         }

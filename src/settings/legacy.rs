@@ -10,7 +10,7 @@ use crate::net::host;
 use crate::volume::{has_wal, mounts};
 
 /// Those that no prefix marks.
-pub const VARIABLES: [&str; 9] = [
+pub const VARIABLES: [&str; 12] = [
     "INITIAL_CLUSTER_SIZE",
     "SET_NAME",
     "SERVICE_NAME",
@@ -20,6 +20,9 @@ pub const VARIABLES: [&str; 9] = [
     "DATA_DIR_ETCD",
     "MY_POD_NAME",
     "MY_POD_IP",
+    "PEER_ENDPOINT",
+    "CLIENT_ENDPOINT",
+    "MANIFEST_PATH",
 ];
 
 const BITNAMI: [&str; 14] = [

@@ -10,6 +10,7 @@ mod place;
 mod policy;
 mod remote;
 mod security;
+mod static_pods;
 mod upkeep;
 pub mod variables;
 
@@ -39,6 +40,8 @@ pub struct Settings {
     pub ordered_ready: bool,
     /// Settings that have no effect, though the user may think so.
     pub warnings: Vec<String>,
+    /// Where an anchor keeps the static pod's manifest. etcd runs in another container then.
+    pub manifest: Option<PathBuf>,
     in_pod: bool,
 }
 
@@ -49,6 +52,10 @@ impl Settings {
         legacy::refuse_unsupported(variables, &etcd)?;
         let policy = policy::read(variables, &etcd)?;
         let (peer_tls, client_tls) = (security::peer_tls(&etcd)?, security::client_tls(variables, &etcd)?);
+        let manifest =
+            static_pods::manifest(variables).filter(|_| matches!(policy.discovery, Discovery::Endpoints(_)));
+        let peer_tls =
+            if manifest.is_some() { static_pods::peer_tls(peer_tls, &client_tls) } else { peer_tls };
         let place = place::read(variables, &etcd, &policy.discovery, (&peer_tls, &client_tls))?;
         let credentials = security::credentials(variables)?;
 
@@ -87,6 +94,7 @@ impl Settings {
             prestop_timeout: limit("USHER_PRESTOP_TIMEOUT", 20_000)?,
             ordered_ready: variables.switch("USHER_ORDERED_READY")?,
             warnings: warnings(variables, &etcd),
+            manifest,
             in_pod: variables.get("KUBERNETES_SERVICE_HOST").is_some(),
             setup: Setup {
                 board: Board::new(&variables.state_dir(), &volume.data_dir),
@@ -118,7 +126,8 @@ impl Settings {
                 !has_wal(&own_wal),
                 "--wal-dir is empty, but there is a WAL in {own_wal:?}. Move it, or unset that"
             );
-            let is_in_workload = self.in_pod || !matches!(self.setup.policy.discovery, Discovery::Static(_));
+            let is_in_workload = self.in_pod
+                || !matches!(self.setup.policy.discovery, Discovery::Static(_) | Discovery::Endpoints(_));
             let found = || legacy::data_elsewhere(&volume.data_dir, ordinal(&self.setup.policy.discovery));
             if let Some(other) = is_in_workload.then(found).flatten() {
                 bail!(

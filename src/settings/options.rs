@@ -16,7 +16,11 @@ const fn switch(variable: &'static str, help: &'static str) -> Setting {
 }
 
 pub const ALL: &[Setting] = &[
-    valued("USHER_DISCOVERY", "KIND", "ordinals (a StatefulSet; the default), dns (a DaemonSet) or static"),
+    valued(
+        "USHER_DISCOVERY",
+        "KIND",
+        "ordinals (a StatefulSet; the default), dns (a DaemonSet), static, or endpoints (ETCDCTL_ENDPOINTS)",
+    ),
     valued(
         "USHER_SERVICE",
         "NAME",

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use anyhow::{Context, Result, ensure};
 
 use super::etcd::EtcdSettings;
-use super::policy;
 use super::variables::{Variables, list};
+use super::{policy, static_pods};
 use crate::cluster::text::{is_plain, join};
 use crate::cluster::{Discovery, Me, Url};
 use crate::net::host;
@@ -62,6 +62,9 @@ pub fn read(
     };
     let name = etcd.get("name").map_or(by_default, str::to_owned);
     ensure!(is_plain(&name), "the member's name (ETCD_NAME) is {name:?}: use letters, digits and - . _ only");
+    if let (Discovery::Endpoints(endpoints), Some(_)) = (discovery, static_pods::manifest(variables)) {
+        return static_pods::place(variables, etcd, name, endpoints);
+    }
     let pod_ip = variables.parse(&["POD_IP", "MY_POD_IP"], |text| {
         list(text).next().unwrap_or_default().parse::<IpAddr>().context("it must be an IP address")
     })?;
@@ -87,7 +90,7 @@ pub fn read(
         }
         _ if !advertised.is_empty() => advertised[0].host().to_owned(),
         Discovery::Ordinals(set) => set.host(set.ordinal),
-        Discovery::Dns { .. } => {
+        Discovery::Dns { .. } | Discovery::Endpoints(_) => {
             address().context("this pod's address is not known. Set POD_IP")?.to_string()
         }
     };
@@ -110,6 +113,11 @@ pub fn read(
 }
 
 impl Port {
+    /// A port that another container listens on. There must be a URL.
+    pub fn elsewhere(advertised: Vec<Url>) -> Self {
+        Self { local: advertised[0].clone(), advertised, listening: Vec::new(), sockets: Vec::new() }
+    }
+
     /// What is advertised and what is listened on default to each other's scheme and port.
     fn read(
         etcd: &EtcdSettings,
@@ -158,7 +166,7 @@ fn is_socket(url: &str) -> bool {
     url.starts_with("unix:") || url.starts_with("unixs:")
 }
 
-fn urls(text: &str) -> Result<Vec<Url>> {
+pub fn urls(text: &str) -> Result<Vec<Url>> {
     list(text).map(str::parse).collect()
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::etcd::EtcdSettings;
 use super::variables::{Variables, choice, duration, list, number};
-use super::{legacy, upkeep};
+use super::{legacy, static_pods, upkeep};
 use crate::cluster::text::{is_plain, numbered};
 use crate::cluster::{Discovery, Found, Leave, Policy, StatefulSet, Url};
 use crate::net::host;
@@ -19,6 +19,7 @@ enum Kind {
     Ordinals,
     Dns,
     Static,
+    Endpoints,
 }
 
 pub fn read(variables: &Variables, etcd: &EtcdSettings) -> Result<Policy> {
@@ -38,6 +39,7 @@ pub fn read(variables: &Variables, etcd: &EtcdSettings) -> Result<Policy> {
             );
             size
         }
+        Discovery::Endpoints(_) => 1,
         _ => size.or_else(|| legacy::size(variables, etcd)).unwrap_or(3),
     };
     let by_default = matches!(discovery, Discovery::Dns { .. }).then_some(size.max(DNS_VOTERS));
@@ -54,7 +56,11 @@ pub fn read(variables: &Variables, etcd: &EtcdSettings) -> Result<Policy> {
     Ok(Policy {
         size,
         max_voters,
-        found: variables.parse(&["USHER_FOUND"], found)?.unwrap_or(Found::Auto),
+        found: match variables.parse(&["USHER_FOUND"], found)?.unwrap_or(Found::Auto) {
+            // Silent endpoints say nothing about the disks behind them.
+            Found::Auto if matches!(discovery, Discovery::Endpoints(_)) => Found::Never,
+            found => found,
+        },
         leave: leave.unwrap_or(if variables.switch("ETCD_DISABLE_PRESTOP")? {
             Leave::Never
         } else {
@@ -100,14 +106,25 @@ fn found(text: &str) -> Result<Found> {
 }
 
 fn discovery(variables: &Variables, etcd: &EtcdSettings) -> Result<Discovery> {
-    let kinds = [("ordinals", Kind::Ordinals), ("dns", Kind::Dns), ("static", Kind::Static)];
+    let kinds = [
+        ("ordinals", Kind::Ordinals),
+        ("dns", Kind::Dns),
+        ("static", Kind::Static),
+        ("endpoints", Kind::Endpoints),
+    ];
     let peers = variables.parse(&["USHER_PEERS"], peers)?;
     let kind = variables.parse(&["USHER_DISCOVERY"], |text| choice(text, &kinds))?;
-    match (kind.unwrap_or(if peers.is_some() { Kind::Static } else { Kind::Ordinals }), peers) {
+    let by_default = match (&peers, static_pods::manifest(variables)) {
+        (Some(_), _) => Kind::Static,
+        (None, Some(_)) => Kind::Endpoints,
+        (None, None) => Kind::Ordinals,
+    };
+    match (kind.unwrap_or(by_default), peers) {
         (Kind::Static, peers) => {
             peers.map(Discovery::Static).context("static discovery needs USHER_PEERS=name=url,...")
         }
         (_, Some(_)) => bail!("USHER_PEERS is set, but USHER_DISCOVERY is not static"),
+        (Kind::Endpoints, None) => static_pods::discovery(variables, etcd),
         (Kind::Dns, None) => {
             Ok(Discovery::Dns { service: service(variables, etcd, &host_names(variables).concat())? })
         }

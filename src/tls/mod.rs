@@ -1,7 +1,7 @@
 //! TLS from etcd's own settings. Files are read for each connection, so rotation needs no restart.
 
 mod explain;
-mod pem;
+pub mod pem;
 mod verify;
 
 use std::path::PathBuf;

@@ -15,8 +15,11 @@ const SYSTEM_ROOTS: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
 pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let pem = files::read(path, files::LARGE)?;
-    let chain: Vec<_> = (CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>())
+    parse_certificates((path, &files::read(path, files::LARGE)?))
+}
+
+pub fn parse_certificates((path, pem): (&Path, &[u8])) -> Result<Vec<CertificateDer<'static>>> {
+    let chain: Vec<_> = (CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>())
         .with_context(|| format!("{path:?} is not valid PEM"))?;
     ensure!(!chain.is_empty(), "{path:?} holds no PEM certificate");
     Ok(chain)
@@ -32,9 +35,13 @@ pub fn roots(ca: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 pub fn pair(Pair { cert, key }: &Pair) -> Result<CertifiedKey> {
-    let chain = certificates(cert)?;
+    parse_pair((cert, &files::read(cert, files::LARGE)?), (key, &files::read(key, files::LARGE)?))
+}
+
+pub fn parse_pair((cert, cert_pem): (&Path, &[u8]), (key, key_pem): (&Path, &[u8])) -> Result<CertifiedKey> {
+    let chain = parse_certificates((cert, cert_pem))?;
     // The parser's own error may quote the key.
-    let der = PrivateKeyDer::from_pem_slice(&files::read(key, files::LARGE)?)
+    let der = PrivateKeyDer::from_pem_slice(key_pem)
         .map_err(|_| anyhow!("{key:?} holds no unencrypted PKCS#1, SEC1 or PKCS#8 key"))?;
     let signer = super::provider().key_provider.load_private_key(der).map_err(|_| {
         anyhow!(

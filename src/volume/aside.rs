@@ -16,6 +16,7 @@ impl Volume {
     /// Gives the places that the data went to. After a kill at any point, what is left is either all of the
     /// data or a db without a WAL, and both are set aside again.
     pub fn set_aside(&self, _: &Proof) -> Result<Vec<PathBuf>> {
+        self.check_db_lock()?;
         self.note_first_start(None)?;
         let mut places = Vec::new();
         if let Some(wal) = self.separate_wal.as_ref().filter(|wal| wal.exists()) {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::fs::{File, TryLockError};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
 use super::{Volume, make_dir};
@@ -19,10 +20,15 @@ pub struct Locked(PathBuf);
 impl Volume {
     /// Creates the data dir if need be. Fails with [`Locked`] if another process uses it.
     pub fn lock(&self) -> Result<Lock> {
+        let lock = self.lock_dir()?;
+        self.check_db_lock().map(|()| lock)
+    }
+
+    /// Keeps out every other etcd-usher, and no etcd.
+    pub fn lock_dir(&self) -> Result<Lock> {
         make_dir(&self.data_dir)?;
         let dir = File::open(&self.data_dir).with_context(|| format!("cannot open {:?}", self.data_dir))?;
         self.taken(dir.try_lock())?;
-        self.check_db_lock()?;
         Ok(Lock(dir))
     }
 
@@ -42,6 +48,15 @@ impl Volume {
 }
 
 impl Lock {
+    /// A mount still shows a folder that was deleted on the node, and only a new container sees its successor.
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            self.0.metadata()?.nlink() > 0,
+            "the data dir was deleted, so this container must start anew"
+        );
+        Ok(())
+    }
+
     /// Lets the lock outlive exec, so that it never lapses before etcd has taken its own.
     pub fn bequeath(&self) -> Result<()> {
         fcntl(&self.0, FcntlArg::F_SETFD(FdFlag::empty()))

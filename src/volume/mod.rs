@@ -5,6 +5,7 @@ mod lock;
 pub mod mounts;
 mod notes;
 mod staging;
+mod static_pod;
 mod wal;
 
 use std::fs::{self, DirBuilder};
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, ensure};
 use nix::unistd::{AccessFlags, access};
 
 pub use lock::Locked;
+pub use static_pod::{Run, Written};
 pub use wal::exists as has_wal;
 
 use crate::cluster::{Data, Disk, Log, MemberId, Notes};

@@ -35,6 +35,7 @@ impl Volume {
             recovery: self.note(RECOVERY)?,
             strikes: self.note(STRIKES).unwrap_or_default().unwrap_or_default(),
             auth_due: self.is_auth_due(),
+            retired: self.is_retired(),
         })
     }
 
@@ -62,7 +63,7 @@ impl Volume {
         self.data_dir.join("usher").join(name)
     }
 
-    fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+    pub(super) fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let path = self.path(name);
         let bytes = match files::read(&path, files::LARGE) {
             Err(_) if path.try_exists().is_ok_and(|exists| !exists) => return Ok(None),
@@ -78,7 +79,7 @@ impl Volume {
             .with_context(|| format!("the note {path:?} cannot be understood; move it away to go on"))
     }
 
-    fn keep<T: Serialize>(&self, name: &str, note: Option<&T>, survives: Survives) -> Result<()> {
+    pub(super) fn keep<T: Serialize>(&self, name: &str, note: Option<&T>, survives: Survives) -> Result<()> {
         let Some(note) = note else { return files::remove(&self.path(name)) };
         make_dir(&self.data_dir.join("usher"))?;
         files::replace(

@@ -124,7 +124,11 @@ impl Scene {
     pub fn listing(mut self, pods: impl IntoIterator<Item = u8>) -> Self {
         let urls: Vec<Url> = pods.into_iter().map(|pod| self.url(pod)).collect();
         urls.iter().for_each(|url| self.ask(url));
-        self.facts.listing = Lookup::Known(Listed { includes_me: urls.contains(self.facts.me.url()), urls });
+        self.facts.listing = Lookup::Known(Listed {
+            includes_me: urls.contains(self.facts.me.url()),
+            urls,
+            ..Listed::default()
+        });
         self
     }
 
@@ -384,7 +388,7 @@ impl Scene {
         }
     }
 
-    fn tell(&self, decision: Decision) -> String {
+    pub fn tell(&self, decision: Decision) -> String {
         let step = match decision {
             Ok(step) => step,
             Err(wait) => return format!("wait: {}", wait.code()),

@@ -1,0 +1,89 @@
+//! What `anchor` and `handoff` see of their node, beside the [`Facts`](super::Facts).
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ClusterId, Identity, MemberId, Url};
+
+/// The pod that kubelet runs from the anchor's manifest.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StaticPod {
+    /// Why the anchor is to keep still.
+    pub pause: Option<String>,
+    /// Why the template or a file to copy cannot be used.
+    pub fault: Option<String>,
+    pub copies_due: bool,
+    pub manifest: Manifest,
+    /// The data dir holds a copy of the last manifest, and that was a sealed one.
+    pub has_copy: bool,
+    /// A first start has had its time.
+    pub overdue: bool,
+    /// An etcd holds the db.
+    pub running: bool,
+    /// The manifest is gone so recently that kubelet may not have noticed.
+    pub lingering: bool,
+    /// kubelet has yet to replace the etcd that ran when the manifest changed.
+    pub restarting: bool,
+    pub turn: Turn,
+}
+
+/// A manifest is sealed when it names no other member and founds nothing, so that etcd can only rejoin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Manifest {
+    #[default]
+    Absent,
+    /// It founds or joins as this member.
+    FirstStart(Identity),
+    /// Sealed, and from the present template.
+    Current,
+    /// Sealed, and from an earlier template.
+    Outdated,
+    /// Somebody else has written or changed it.
+    Foreign,
+}
+
+/// The right to restart a member, which one node holds at a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Turn {
+    #[default]
+    Open,
+    Theirs,
+    /// It was taken this long ago.
+    Mine(Duration),
+}
+
+/// What `handoff` was told, and what it has seen.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Genesis {
+    pub retirees: Vec<String>,
+    pub dirs: Vec<Dir>,
+    pub successors: Vec<String>,
+    pub settle: Duration,
+    pub delete_data: bool,
+    /// The retirees' manifest, while it exists.
+    pub manifest: Option<PathBuf>,
+    /// For how long each member has served every read.
+    pub served: BTreeMap<MemberId, Duration>,
+}
+
+/// A retiree's data dir.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dir {
+    pub name: String,
+    pub path: PathBuf,
+    pub identity: Option<Identity>,
+    pub mark: Option<Retirement>,
+    pub has_data: bool,
+    pub has_aside: bool,
+    pub in_use: bool,
+}
+
+/// The mark on a retired data dir. It leads `handoff` back to the cluster once the endpoints are gone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Retirement {
+    pub cluster: ClusterId,
+    pub client_urls: Vec<Url>,
+}

@@ -1,0 +1,68 @@
+//! The anchor's own steps.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Anchor, Engine};
+use crate::files;
+use crate::launch::Initial;
+use crate::plan::{Launch, PodStep};
+use crate::static_pod::Template;
+use crate::volume::Written;
+
+impl Engine {
+    /// Without a launch, the sealed manifest.
+    pub(super) fn render(&self, template: &Template, launch: Option<&Launch>) -> Result<Written> {
+        let first_start = launch.map(Launch::identity);
+        let me = &self.setup.me;
+        let text =
+            template.fill(&launch.map_or_else(|| Initial::alone(me), |launch| Initial::of(me, launch)))?;
+        Ok(Written { text, template: template.checksum(), first_start, replaces: None })
+    }
+
+    pub(super) async fn act_on_pod(&mut self, anchor: &mut Anchor, step: &PodStep) -> Result<()> {
+        match step {
+            PodStep::Copy => anchor.sources()?.1.place(),
+            PodStep::Write(launch) => self.write_manifest(anchor, launch).await,
+            PodStep::Restore => {
+                let written = self.setup.volume.written().context("its copy is gone")?;
+                anchor.place(&written.text)
+            }
+            PodStep::Stop(_) => {
+                anchor.last_manifest = Some(Instant::now());
+                files::remove(&anchor.orders.manifest.dest)
+            }
+            PodStep::TakeTurn { cluster, via } => {
+                anchor.turn = Some((Instant::now(), self.etcd.take_turn(*cluster, via).await?));
+                Ok(())
+            }
+            PodStep::EndTurn { cluster, via } => {
+                // There is one attempt: a second could end the next node's turn.
+                anchor.turn = None;
+                Ok(self.etcd.end_turn(*cluster, via).await?)
+            }
+            other => self.act_on_files(other),
+        }
+    }
+
+    async fn write_manifest(&mut self, anchor: &Anchor, launch: &Launch) -> Result<()> {
+        let first_start = match launch {
+            Launch::Rejoin(_) => None,
+            Launch::Found(..) | Launch::Join(..) => Some(launch),
+            _ => bail!("a manifest cannot carry a recovery; finish it with `etcd-usher start`"),
+        };
+        let written = self.render(&anchor.sources()?.0, first_start)?;
+        let running = self.setup.volume.is_in_use()?;
+        if first_start.is_some() {
+            ensure!(
+                !running && self.setup.volume.glance()?.identity().is_none(),
+                "an etcd has started meanwhile"
+            );
+            self.prepare_first_start(launch).await?;
+        }
+        let written = Written { replaces: self.present_run(running).await, ..written };
+        anchor.place(&written.text)?;
+        self.setup.volume.note_written(&written)
+    }
+}

@@ -1,0 +1,125 @@
+//! The loop as the anchor turns it: it also looks at the static pod, and writes files where `start` would exec.
+
+mod act;
+mod observe;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+use super::{Engine, Outcome, failed};
+use crate::launch::Process;
+use crate::plan::{Decision, PodStep, Step, Wait, anchor};
+use crate::static_pod::{self, Copies, Template, Transfer};
+use crate::volume::Run;
+
+/// What the anchor was told.
+pub struct Anchoring {
+    pub manifest: Transfer,
+    pub copies: Vec<Transfer>,
+    pub period: Duration,
+    pub first_start_timeout: Duration,
+    pub pause_file: Option<PathBuf>,
+}
+
+/// The anchor's orders, and what it knows from one turn to the next.
+pub struct Anchor {
+    orders: Anchoring,
+    /// As they were checked for the present turn.
+    sources: Result<(Template, Copies)>,
+    /// When the whole WAL was last read.
+    inspected: Option<Instant>,
+    /// When kubelet last had a manifest, as far as is known.
+    last_manifest: Option<Instant>,
+    /// The last run of etcd that is known to have been replaced.
+    replaced: Option<Run>,
+    /// When the turn was asked for, and whether it was granted.
+    turn: Option<(Instant, bool)>,
+}
+
+impl Anchor {
+    pub fn new(orders: Anchoring) -> Self {
+        let sources = orders.read_sources();
+        Self { orders, sources, inspected: None, last_manifest: None, replaced: None, turn: None }
+    }
+
+    fn sources(&self) -> Result<&(Template, Copies)> {
+        self.sources.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))
+    }
+
+    fn place(&self, text: &str) -> Result<()> {
+        static_pod::place([(self.orders.manifest.dest.as_path(), text.as_bytes())])
+    }
+}
+
+impl Anchoring {
+    fn read_sources(&self) -> Result<(Template, Copies)> {
+        Ok((Template::read(&self.manifest.source)?, Copies::read(&self.copies)?))
+    }
+}
+
+impl Engine {
+    /// Takes steps until there is nothing to do, or something to wait for.
+    pub async fn anchor(&mut self, anchor: &mut Anchor) -> Result<(), Wait> {
+        loop {
+            let result = match self.decide(anchor).await {
+                Ok(ref step @ Step::Pod(ref on_pod)) => {
+                    self.reporter.step(step);
+                    let result = self.act_on_pod(anchor, on_pod).await;
+                    self.conclude(step, result.map(|()| None))
+                }
+                Ok(step) => self.attempt(&step).await,
+                Err(wait) => Err(wait),
+            };
+            match result? {
+                Some(_) => return Ok(()),
+                None => anchor.inspected = None,
+            }
+        }
+    }
+
+    /// The pause after [`Engine::anchor`].
+    pub async fn rest(&mut self, anchor: &Anchor, result: Result<(), Wait>) {
+        match result {
+            Err(wait) => self.pause(wait).await,
+            Ok(()) => {
+                sleep(anchor.orders.period).await;
+                self.last_progress = Instant::now();
+            }
+        }
+    }
+
+    /// `prestop` beside an anchor, which would join again. The anchor is held back while the member leaves,
+    /// and for the rest of its life once the node is retired.
+    pub async fn retire_node(&mut self, manifest: &Path) -> Outcome {
+        let board = self.setup.board.clone();
+        let hold = |during: Option<&Process>| {
+            let pinned = during.map_or(Ok(()), |process| board.pin_retiring(process));
+            pinned.map_err(|error| failed("hold the anchor back", &error))
+        };
+        loop {
+            let decision = self.look(anchor::retire).await.and_then(|step| match step {
+                Step::Change { .. } => hold(Some(&Process::with_pid(std::process::id()))).map(|()| step),
+                Step::Pod(PodStep::Stop(why)) => {
+                    hold(self.process.as_ref()).map(|()| match manifest.exists() {
+                        true => Step::Pod(PodStep::Delete(manifest.to_owned())),
+                        false => Step::Done(why),
+                    })
+                }
+                step => Ok(step),
+            });
+            if let Some(outcome) = self.follow(decision).await {
+                return outcome;
+            }
+        }
+    }
+
+    async fn decide(&mut self, anchor: &mut Anchor) -> Decision {
+        let pod = self.observe_pod(anchor).await.map_err(|error| failed("read the node's files", &error))?;
+        let decision = self.look(|facts| anchor::plan(facts, &pod)).await;
+        self.do_these(anchor::chores(&self.facts, &pod));
+        decision
+    }
+}

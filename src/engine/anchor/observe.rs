@@ -1,0 +1,121 @@
+//! Looking at the static pod: its manifest, its files and its data dir.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Anchor, Engine};
+use crate::cluster::{Address, Disk, Manifest, Route, StaticPod, Turn};
+use crate::plan::rollout::{RESTART, TURN};
+use crate::static_pod::{self, Placed};
+use crate::volume::{Run, Written};
+
+/// How long another node's turn is taken to last, before it is asked for again.
+const THEIR_TURN: Duration = Duration::from_secs(1);
+/// A lease this close to its end may be another node's by the time that a request arrives.
+const MARGIN: Duration = Duration::from_secs(10);
+
+impl Engine {
+    pub(super) async fn observe_pod(&mut self, anchor: &mut Anchor) -> Result<StaticPod> {
+        anchor.sources = anchor.orders.read_sources();
+        let placed = static_pod::read(&anchor.orders.manifest.dest)?;
+        // `prestop` says that it retires the node before it removes the manifest, so this is read second.
+        let pause = match &anchor.orders.pause_file {
+            _ if self.setup.board.is_retiring() => Some("prestop has retired this node".to_owned()),
+            file => file.as_ref().filter(|file| file.exists()).map(|file| format!("{file:?} exists")),
+        };
+        let running = self.setup.volume.is_in_use()?;
+        self.read_disk(anchor, running)?;
+        let sealed = anchor.sources().and_then(|(template, _)| self.render(template, None));
+        let mut written = self.setup.volume.written();
+        if let (Some(placed), Ok(sealed), None) = (&placed, &sealed, &pause)
+            && placed.bytes == sealed.text.as_bytes()
+            && (!placed.is_private || written.as_ref().is_none_or(|written| written.text != sealed.text))
+        {
+            written = Some(self.adopt(anchor, sealed.clone(), running).await);
+        }
+
+        let age = placed.as_ref().map(|placed| placed.age);
+        if placed.is_some() || running {
+            anchor.last_manifest = Some(Instant::now());
+        }
+        let replaces = written.as_ref().and_then(|written| written.replaces.clone());
+        Ok(StaticPod {
+            pause,
+            fault: sealed.as_ref().err().map(|error| format!("{error:#}")),
+            copies_due: sealed.is_ok() && anchor.sources()?.1.are_due(),
+            manifest: classify(placed.as_ref(), written.as_ref(), sealed.as_ref().ok()),
+            has_copy: written.is_some_and(|written| written.first_start.is_none()),
+            overdue: age.is_some_and(|age| age >= anchor.orders.first_start_timeout),
+            running,
+            lingering: anchor.last_manifest.is_some_and(|seen| seen.elapsed() < anchor.orders.period),
+            restarting: age.is_some_and(|age| age < RESTART) && self.still_runs(anchor, replaces).await,
+            turn: anchor.turn(),
+        })
+    }
+
+    /// The whole WAL is checked only while no etcd writes to it, and at most once a period.
+    fn read_disk(&mut self, anchor: &mut Anchor, running: bool) -> Result<()> {
+        let volume = &self.setup.volume;
+        self.facts.notes = volume.notes()?;
+        let glance = volume.glance()?;
+        let is_fresh = anchor.inspected.is_some_and(|at| at.elapsed() < anchor.orders.period);
+        if running {
+            (self.facts.disk, anchor.inspected) = (glance, None);
+        } else if !is_fresh || glance == Disk::Empty || glance.identity() != self.facts.disk.identity() {
+            (self.facts.disk, anchor.inspected) = (volume.inspect(&self.facts.notes)?, Some(Instant::now()));
+        }
+        Ok(())
+    }
+
+    /// The manifest is right, and a kill has come before its copy was kept, or its mode was changed.
+    async fn adopt(&mut self, anchor: &Anchor, sealed: Written, running: bool) -> Written {
+        let written = Written { replaces: self.present_run(running).await, ..sealed };
+        if let Err(error) =
+            anchor.place(&written.text).and_then(|()| self.setup.volume.note_written(&written))
+        {
+            self.reporter.nuisance(&format!("{error:#}"));
+        }
+        written
+    }
+
+    pub(super) async fn present_run(&self, running: bool) -> Option<Run> {
+        let local = Address { url: self.etcd.client_url.clone(), route: Route::Local };
+        if running { Some(Run { start_time: self.etcd.start_time(&local).await }) } else { None }
+    }
+
+    /// In doubt, it does.
+    async fn still_runs(&self, anchor: &mut Anchor, old: Option<Run>) -> bool {
+        let Some(old) = old.filter(|old| anchor.replaced.as_ref() != Some(old)) else { return false };
+        let now = self.present_run(old.start_time.is_some()).await;
+        let is_replaced = now.is_some_and(|now| now.start_time.is_some() && now != old);
+        anchor.replaced = is_replaced.then_some(old);
+        !is_replaced
+    }
+}
+
+impl Anchor {
+    fn turn(&self) -> Turn {
+        match self.turn.map(|(asked, granted)| (asked.elapsed(), granted)) {
+            Some((held, true)) if held < TURN - MARGIN => Turn::Mine(held),
+            Some((since, false)) if since < THEIR_TURN => Turn::Theirs,
+            _ => Turn::Open,
+        }
+    }
+}
+
+/// While the template cannot be read, the last manifest passes for a current one.
+fn classify(placed: Option<&Placed>, written: Option<&Written>, sealed: Option<&Written>) -> Manifest {
+    let Some(placed) = placed else { return Manifest::Absent };
+    let Some(written) = written.filter(|written| written.text.as_bytes() == placed.bytes) else {
+        return Manifest::Foreign;
+    };
+    match written.first_start {
+        Some(seat) if sealed.is_none_or(|sealed| sealed.template == written.template) => {
+            Manifest::FirstStart(seat)
+        }
+        Some(_) => Manifest::Foreign,
+        None if sealed.is_none_or(|sealed| sealed.text == written.text) => Manifest::Current,
+        None => Manifest::Outdated,
+    }
+}

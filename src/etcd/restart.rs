@@ -1,0 +1,42 @@
+//! What anchors need to restart members one at a time.
+
+use super::change::CHANGE;
+use super::{Error, Etcd};
+use crate::cluster::{Address, ClusterId};
+use crate::net::within;
+use crate::plan::rollout::TURN;
+
+/// "usher" in ASCII, which `etcdctl lease list` shows as 0000007573686572.
+const LEASE: i64 = 0x75_73_68_65_72;
+
+impl Etcd {
+    /// Whether the turn was free.
+    pub async fn take_turn(&self, cluster: ClusterId, via: &Address) -> Result<bool, Error> {
+        let options = || Some(etcd_client::LeaseGrantOptions::new().with_id(LEASE));
+        let granted = within(CHANGE, async {
+            let client = self.connect_to(cluster, via).await?;
+            client
+                .call(|mut grpc| async move { grpc.lease_grant(TURN.as_secs() as i64, options()).await })
+                .await
+        });
+        match granted.await {
+            Err(Error::Etcd(why)) if why.contains("lease already exists") => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+
+    pub async fn end_turn(&self, cluster: ClusterId, via: &Address) -> Result<(), Error> {
+        within(CHANGE, async {
+            let client = self.connect_to(cluster, via).await?;
+            client.call(|mut grpc| async move { grpc.lease_revoke(LEASE).await }).await.map(drop)
+        })
+        .await
+    }
+
+    /// When an etcd process began, in its own words. It tells one run from the next.
+    pub async fn start_time(&self, client: &Address) -> Option<String> {
+        let metrics = self.get(client, "/metrics").await.ok()?.body;
+        let mut lines = std::str::from_utf8(&metrics).ok()?.lines();
+        lines.find_map(|line| line.strip_prefix("process_start_time_seconds ")).map(str::to_owned)
+    }
+}

@@ -1,0 +1,157 @@
+//! `anchor`: `start` and the companion for a static pod. Where `start` would exec, the manifest is written.
+//!
+//! kubelet starts etcd from that manifest whenever it likes, on whatever the disk then holds. So a manifest
+//! that founds or joins stands only for a first start. Then it is sealed, which restarts etcd once, and a
+//! learner is promoted only after that. A sealed manifest names no other member, so it outlasts every change
+//! in membership.
+
+use super::tend::{self, Chore};
+use super::{Decision, Launch, PodStep, Step, Wait, explain, leave, rollout, start};
+use crate::cluster::{Answer, Disk, Facts, Identity, Leave, Manifest, StaticPod};
+
+pub fn plan(facts: &Facts, pod: &StaticPod) -> Decision {
+    if let Some(why) = &pod.pause {
+        return Err(Wait::Paused(why.clone()));
+    }
+    if pod.copies_due {
+        return Ok(Step::Pod(PodStep::Copy));
+    }
+    let for_start = start::plan(facts);
+    if for_start == Err(Wait::Retired) && pod.manifest != Manifest::Absent {
+        return stop("its data dir is retired");
+    }
+    match (&facts.disk, for_start) {
+        (Disk::Data(data), Ok(Step::Launch(Launch::Rejoin(_)) | Step::Trial)) => {
+            with_data(facts, pod, data.identity)
+        }
+        (Disk::Data(_), decision) => once_stopped(facts, pod, decision?),
+        (_, decision) => without_data(facts, pod, decision),
+    }
+}
+
+/// The companion's chores, apart from those that would end a first start too early.
+pub fn chores(facts: &Facts, pod: &StaticPod) -> Vec<Chore> {
+    let is_due = |chore: &Chore| match chore {
+        Chore::DropFirstStart => matches!(pod.manifest, Manifest::Current | Manifest::Outdated),
+        Chore::DropPermit => facts.notes.first_start.is_none() && !pod.restarting,
+        _ => true,
+    };
+    tend::chores(facts).into_iter().filter(|chore| pod.pause.is_none() && is_due(chore)).collect()
+}
+
+/// `prestop`: the member, then the manifest.
+pub fn retire(facts: &Facts) -> Decision {
+    let step = leave::plan(facts)?;
+    if facts.policy.leave != Leave::Always || !matches!(step, Step::Done(_)) {
+        return Ok(step);
+    }
+    match facts.disk.identity() {
+        None if is_port_taken(facts)? => Err(Wait::Unseen),
+        Some(own) if facts.backed(own.cluster).is_none_or(|list| list.roster.get(own.member).is_some()) => {
+            Ok(step)
+        }
+        _ => stop("this node is retired"),
+    }
+}
+
+fn with_data(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
+    match pod.manifest {
+        // Not from the template, which may be a new one whose turn has not come.
+        Manifest::Absent | Manifest::Foreign if pod.has_copy => return Ok(Step::Pod(PodStep::Restore)),
+        Manifest::Absent => return write(pod, Launch::Rejoin(own)),
+        Manifest::FirstStart(_) | Manifest::Foreign if facts.notes.first_start.is_some() => {
+            return seal(facts, pod, own);
+        }
+        _ => {}
+    }
+    let tended = match tend::plan(facts) {
+        _ if pod.restarting => Err(Wait::StaticPod),
+        Err(Wait::Loading) => Err(Wait::StaticPod),
+        // A manifest cannot carry a recovery.
+        Ok(Step::Enrol(_) | Step::StopEtcd(_)) => Err(Wait::for_list(facts, own.cluster)),
+        Ok(change @ Step::Change { .. }) => return Ok(change),
+        other => other,
+    };
+    has_sources(pod)?;
+    match pod.manifest {
+        Manifest::Current => rollout::finish(facts, pod, own).map_or(tended, Ok),
+        _ => rollout::plan(facts, pod, own),
+    }
+}
+
+/// One or two voters cannot restart and keep quorum, but a second cluster would be worse than a short gap.
+fn seal(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
+    has_sources(pod)?;
+    let answers = facts.find(own.cluster, own.member).and_then(|peer| peer.running()?.client.as_ref());
+    let roster = facts.backed(own.cluster).map(|backed| backed.roster).filter(|_| answers.is_some());
+    match roster.and_then(|roster| Some((roster.get(own.member)?, roster.voters().count()))) {
+        Some((me, 3..)) if me.started && !me.learner => rollout::plan(facts, pod, own),
+        Some((me, _)) if me.started => write(pod, Launch::Rejoin(own)),
+        _ if pod.overdue => write(pod, Launch::Rejoin(own)),
+        _ => Err(explain(facts, Wait::StaticPod)),
+    }
+}
+
+fn without_data(facts: &Facts, pod: &StaticPod, for_start: Decision) -> Decision {
+    if let (Manifest::FirstStart(seat), Disk::Empty) = (pod.manifest, &facts.disk) {
+        let stands = match &for_start {
+            Ok(Step::Launch(launch)) => launch.identity() == seat,
+            Ok(_) | Err(Wait::NoPermit(_)) => false,
+            Err(_) => true,
+        };
+        return match (pod.overdue, stands || pod.running) {
+            (true, _) => stop("its first start has timed out"),
+            (false, true) => Err(explain(facts, Wait::StaticPod)),
+            (false, false) => stop("its first start no longer fits the cluster"),
+        };
+    }
+    if facts.disk.identity().is_none() && pod.manifest != Manifest::Absent {
+        // With the wrong folder mounted, every anchor would take its healthy member for a lost one.
+        if is_port_taken(facts)? {
+            return Err(Wait::Unseen);
+        }
+        if !matches!(pod.manifest, Manifest::Current | Manifest::Outdated) {
+            return stop("it could found or join on a disk without data");
+        }
+    }
+    has_sources(pod)?;
+    match for_start? {
+        note @ Step::Note(_) => Ok(note),
+        step => once_stopped(facts, pod, step),
+    }
+}
+
+/// `start` takes its steps while no etcd runs, and none can start.
+fn once_stopped(facts: &Facts, pod: &StaticPod, step: Step) -> Decision {
+    has_sources(pod)?;
+    if pod.manifest != Manifest::Absent {
+        return stop(&format!("the next step is to {step}"));
+    }
+    if pod.running || pod.lingering || is_port_taken(facts)? {
+        return Err(Wait::Stopping);
+    }
+    match step {
+        Step::Launch(launch) => write(pod, launch),
+        step => Ok(step),
+    }
+}
+
+fn is_port_taken(facts: &Facts) -> Result<bool, Wait> {
+    match facts.peers.iter().find(|peer| peer.is_local()).map(|peer| &peer.answer) {
+        Some(Answer::Pending) => Err(Wait::Looking),
+        Some(Answer::Silent(_)) | None => Ok(false),
+        Some(_) => Ok(true),
+    }
+}
+
+fn has_sources(pod: &StaticPod) -> Result<(), Wait> {
+    pod.fault.clone().map_or(Ok(()), |fault| Err(Wait::Sources(fault)))
+}
+
+fn write(pod: &StaticPod, launch: Launch) -> Decision {
+    has_sources(pod).map(|()| Step::Pod(PodStep::Write(launch)))
+}
+
+fn stop(why: &str) -> Decision {
+    Ok(Step::Pod(PodStep::Stop(why.to_owned())))
+}

@@ -1,0 +1,149 @@
+//! `handoff`: the members that padded a first node give way to their successors.
+//!
+//! Each step follows from the member list and the files as they are, so a new run carries on anywhere.
+
+use std::time::Duration;
+
+use super::{Change, Decision, PodStep, Proof, Step, Wait, change, start};
+use crate::cluster::{Answer, Backed, Dir, Facts, Genesis, Member, Read, Retirement};
+
+/// The facts must be complete.
+pub fn plan(facts: &Facts, genesis: &Genesis) -> Decision {
+    let backed = start::our_cluster(facts)?.ok_or_else(|| match facts.clusters().first() {
+        Some(cluster) => Wait::for_list(facts, *cluster),
+        None => Wait::for_endpoints(facts),
+    })?;
+    genesis.dirs.iter().try_for_each(|dir| is_the_retirees(facts, backed, dir))?;
+    let successors = successors(facts, backed, genesis)?;
+    let unmarked = genesis.dirs.iter().find(|dir| dir.mark.is_none());
+    let retiree = next_retiree(facts, backed, genesis);
+    if unmarked.is_some() || retiree.is_some() {
+        have_settled(genesis, &successors)?;
+    }
+    if let Some(dir) = unmarked {
+        let client_urls = successors.iter().flat_map(|member| member.client_urls.clone()).collect();
+        let mark = Retirement { cluster: backed.cluster, client_urls };
+        return Ok(Step::Pod(PodStep::Mark(dir.path.clone(), mark)));
+    }
+    match retiree {
+        Some(retiree) => retire(facts, backed, retiree, &successors),
+        None => clear_away(genesis),
+    }
+}
+
+/// Every decision from here to the end or the first wait, if the successors go on serving.
+pub fn rehearse(mut facts: Facts, mut genesis: Genesis) -> Vec<Decision> {
+    genesis.settle = Duration::ZERO;
+    let mut decisions = Vec::new();
+    loop {
+        let decision = plan(&facts, &genesis);
+        let goes_on = decision.as_ref().is_ok_and(|step| imagine(step, &mut facts, &mut genesis));
+        decisions.push(decision);
+        if !goes_on {
+            return decisions;
+        }
+    }
+}
+
+/// A slip in DIR must not mark, move or delete another member's data.
+fn is_the_retirees(facts: &Facts, backed: Backed<'_>, dir: &Dir) -> Result<(), Wait> {
+    let running =
+        |member: &&Member| member.name == dir.name && facts.find(backed.cluster, member.id).is_some();
+    let cluster = dir.identity.map(|own| own.cluster).or(dir.mark.as_ref().map(|mark| mark.cluster));
+    let holder = dir.identity.and_then(|own| backed.roster.get(own.member));
+    let holds = match (cluster, holder, backed.roster.iter().find(running)) {
+        (Some(cluster), ..) if cluster != backed.cluster => format!("belongs to cluster {cluster}"),
+        (_, Some(holder), _) if holder.name != dir.name => format!("holds the data of {holder}"),
+        (_, None, Some(retiree)) => format!("does not hold the data that {retiree} runs on"),
+        _ => return Ok(()),
+    };
+    Err(Wait::WrongDir { dir: dir.path.clone(), holds })
+}
+
+fn successors<'a>(facts: &Facts, backed: Backed<'a>, genesis: &Genesis) -> Result<Vec<&'a Member>, Wait> {
+    let find = |name: &String| {
+        let mut voters = backed.roster.voters();
+        voters.find(|voter| voter.name == *name && facts.serving(backed.cluster, voter.id).is_some())
+    };
+    let missing: Vec<String> =
+        genesis.successors.iter().filter(|name| find(name).is_none()).cloned().collect();
+    match missing.is_empty() {
+        true => Ok(genesis.successors.iter().filter_map(find).collect()),
+        false => Err(Wait::Successors(missing)),
+    }
+}
+
+fn have_settled(genesis: &Genesis, successors: &[&Member]) -> Result<(), Wait> {
+    let served = |member: &Member| genesis.served.get(&member.id).copied().unwrap_or_default();
+    match successors.iter().find(|member| served(member) < genesis.settle) {
+        Some(member) => Err(Wait::Settling(member.name.clone(), genesis.settle)),
+        None => Ok(()),
+    }
+}
+
+/// One that is down goes first, since it adds nothing to a quorum. One behind an endpoint goes last.
+fn next_retiree<'a>(facts: &Facts, backed: Backed<'a>, genesis: &Genesis) -> Option<&'a Member> {
+    let speakers = facts.listing.known().map_or(&[][..], |listed| &listed.speakers);
+    let is_endpoint = |member: &Member| speakers.iter().any(|speaker| speaker.member == member.id);
+    let named = backed.roster.iter().filter(|member| genesis.retirees.contains(&member.name));
+    named.min_by_key(|member| (facts.serving(backed.cluster, member.id).is_some(), is_endpoint(member)))
+}
+
+fn retire(facts: &Facts, backed: Backed<'_>, retiree: &Member, successors: &[&Member]) -> Decision {
+    let leader = facts.leader(backed.cluster).ok_or(Wait::Leader)?;
+    match successors.first() {
+        Some(heir) if successors.iter().all(|successor| successor.id != leader) => {
+            let via = facts.serving(backed.cluster, leader).ok_or(Wait::Leader)?.clone();
+            Ok(Step::Change { cluster: backed.cluster, via, change: Change::HandOver((*heir).clone()) })
+        }
+        _ => change::remove(facts, backed, retiree, "its successors have taken over".into()),
+    }
+}
+
+/// A quorum-backed list lacks every retiree. The manifest goes last, since `handoff` itself may run from it.
+fn clear_away(genesis: &Genesis) -> Decision {
+    let is_due = |dir: &&Dir| dir.has_data || (genesis.delete_data && dir.has_aside);
+    let Some(dir) = genesis.dirs.iter().find(is_due) else {
+        return Ok(match &genesis.manifest {
+            Some(manifest) => Step::Pod(PodStep::Delete(manifest.clone())),
+            None => Step::Done(format!("handed off: no member is named {}", genesis.retirees.join(" or "))),
+        });
+    };
+    if dir.in_use {
+        return Err(Wait::InUse(dir.path.clone()));
+    }
+    let proof = Proof(format!("a quorum has removed {}", dir.name));
+    Ok(Step::Pod(PodStep::Clear { dir: dir.path.clone(), delete: genesis.delete_data, proof }))
+}
+
+/// Whether the step has changed anything.
+fn imagine(step: &Step, facts: &mut Facts, genesis: &mut Genesis) -> bool {
+    let views = facts.peers.iter_mut().filter_map(|peer| match &mut peer.answer {
+        Answer::Running(running) => Some(running),
+        _ => None,
+    });
+    let dirs = genesis.dirs.iter_mut();
+    match step {
+        Step::Pod(PodStep::Mark(path, mark)) => {
+            dirs.filter(|dir| dir.path == *path).for_each(|dir| dir.mark = Some(mark.clone()));
+        }
+        Step::Change { change: Change::HandOver(heir), .. } => {
+            views.filter_map(|view| view.status.as_mut()).for_each(|status| status.leader = Some(heir.id));
+        }
+        Step::Change { change: Change::Remove(removed, _), .. } => {
+            for view in views {
+                if let Read::Backed(roster) = &mut view.read {
+                    roster.0.retain(|member| member.id != removed.id);
+                }
+            }
+            dirs.filter(|dir| dir.name == removed.name).for_each(|dir| dir.in_use = false);
+        }
+        Step::Pod(PodStep::Clear { dir: path, .. }) => {
+            dirs.filter(|dir| dir.path == *path)
+                .for_each(|dir| (dir.has_data, dir.has_aside) = (false, false));
+        }
+        Step::Pod(PodStep::Delete(_)) => genesis.manifest = None,
+        _ => return false,
+    }
+    true
+}

@@ -1,0 +1,52 @@
+//! A new manifest restarts a member, so the nodes take turns.
+//!
+//! The turn is an etcd lease with a fixed ID. Only one grant of it can succeed, it writes no key, and it
+//! lapses by itself if its holder dies.
+
+use std::time::Duration;
+
+use super::{Decision, Launch, PodStep, Step, Wait, change, explain};
+use crate::cluster::{Backed, Facts, Identity, Member, StaticPod, Turn, quorum};
+
+/// How long the lease lasts.
+pub const TURN: Duration = Duration::from_secs(120);
+/// kubelet sees a new manifest within 20 s, and gives the old pod 30 s to end. One that changes nothing
+/// that kubelet cares about restarts nothing.
+pub const RESTART: Duration = Duration::from_secs(60);
+/// A restart that begins later might outlast the turn.
+const IN_TIME: Duration = Duration::from_secs(30);
+
+/// The manifest is to be replaced.
+pub(super) fn plan(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
+    let backed = facts.backed(own.cluster).ok_or_else(|| Wait::for_list(facts, own.cluster))?;
+    let (cluster, via) = (backed.cluster, backed.via.clone());
+    let step = match (can_be_spared(facts, backed, own), pod.turn) {
+        (Ok(()), Turn::Open) => PodStep::TakeTurn { cluster, via },
+        (Ok(()), Turn::Theirs) => return Err(Wait::RolloutTurn),
+        (Ok(()), Turn::Mine(held)) if held < IN_TIME => PodStep::Write(Launch::Rejoin(own)),
+        (_, Turn::Mine(_)) if !facts.is_complete() => return Err(Wait::Looking),
+        (_, Turn::Mine(_)) if !pod.restarting => PodStep::EndTurn { cluster, via },
+        (spared, _) => return Err(explain(facts, spared.err().unwrap_or(Wait::StaticPod))),
+    };
+    Ok(Step::Pod(step))
+}
+
+/// Ends this node's turn, once its new etcd serves.
+pub(super) fn finish(facts: &Facts, pod: &StaticPod, own: Identity) -> Option<Step> {
+    let via = facts.serving(own.cluster, own.member)?.clone();
+    (matches!(pod.turn, Turn::Mine(_)) && !pod.restarting)
+        .then_some(Step::Pod(PodStep::EndTurn { cluster: own.cluster, via }))
+}
+
+/// A serving member waits for every other voter, so a template that breaks etcd gets no further than one
+/// node. One that is down needs only their quorum, so the mended template reaches it.
+fn can_be_spared(facts: &Facts, backed: Backed<'_>, own: Identity) -> Result<(), Wait> {
+    let serves = |member: &Member| facts.serving(own.cluster, member.id).is_some();
+    let me = backed.roster.get(own.member);
+    let absent = change::absent(facts, backed, me);
+    let survives = quorum::holds(backed.roster.voters(), |voter| voter.id != own.member && serves(voter));
+    match survives && (absent.is_empty() || !me.is_some_and(serves)) {
+        true => Ok(()),
+        false => Err(Wait::Rollout(absent)),
+    }
+}
