@@ -1,6 +1,8 @@
 //! Decisions as stories: what a pod sees, and what it does about it.
 
+mod anchor;
 mod found;
+mod handoff;
 mod join;
 mod leave;
 mod probe;

@@ -1,0 +1,198 @@
+use super::scene::*;
+use crate::cluster::{
+    Address, Answer, Discovery, Disk, FirstStart, Found, Leave, Listed, Lookup, Manifest, Peer, Route,
+    StaticPod, Turn,
+};
+use crate::plan::anchor;
+use crate::plan::tend::Chore;
+
+/// Node `me`, whose endpoints give these members, if any.
+pub fn node(me: u8, members: u8) -> Scene {
+    let mut scene = listed(me, members).size(1).voters(0..members);
+    let local = Address { url: scene.url(me), route: Route::Local };
+    let asked: Vec<_> = (0..members).chain([me]).map(|pod| scene.url(pod)).collect();
+    scene.facts.peers.retain(|peer| asked.contains(&peer.address.url));
+    scene.facts.peers.push(Peer { address: local, answer: Answer::Silent("closed".into()) });
+    let urls = (0..members).map(|member| scene.url(member)).collect();
+    let clusters = Vec::from_iter((members > 0).then_some(OURS));
+    scene.with(|facts| {
+        facts.policy.discovery = Discovery::Endpoints(Vec::new());
+        facts.policy.found = Found::Permit("/permit".into());
+        facts.listing = Lookup::Known(Listed { urls, includes_me: true, clusters, speakers: Vec::new() });
+    })
+}
+
+fn healthy(voters: u8) -> Scene {
+    node(0, voters).with_data().serving(0..voters)
+}
+
+fn pod(manifest: Manifest) -> StaticPod {
+    let has_copy = matches!(manifest, Manifest::Current | Manifest::Outdated);
+    StaticPod { manifest, has_copy, ..StaticPod::default() }
+}
+
+fn outdated(turn: Turn) -> StaticPod {
+    StaticPod { turn, running: true, ..pod(Manifest::Outdated) }
+}
+
+fn permitted(scene: Scene) -> Scene {
+    scene.with(|facts| facts.permit = true)
+}
+
+impl Scene {
+    fn anchor(&self, pod: &StaticPod) -> String {
+        self.tell(anchor::plan(&self.facts, pod))
+    }
+}
+
+const REJOIN: &str = "write the manifest, to rejoin as member a0 of cluster c1";
+
+#[test]
+fn only_a_permit_founds_and_only_where_nothing_lives() {
+    let absent = pod(Manifest::Absent);
+    assert_eq!(node(0, 0).anchor(&absent), "wait: no-permit");
+    assert_eq!(node(0, 0).with(|facts| facts.policy.found = Found::Never).anchor(&absent), "wait: endpoints");
+    assert_eq!(permitted(node(0, 0)).anchor(&absent), "agree with etcd-0");
+
+    let refused = node(0, 0).with(|facts| facts.listing = Lookup::Failed("it refuses us".into()));
+    assert_eq!(permitted(refused).anchor(&absent), "wait: endpoints");
+    assert_eq!(permitted(node(3, 3)).anchor(&absent), "wait: peers");
+    assert_eq!(permitted(node(3, 3).stranded([0])).anchor(&absent), "wait: no-quorum");
+    assert_eq!(permitted(node(3, 3).serving(0..3)).anchor(&absent), "ask etcd-2 to add a learner");
+}
+
+#[test]
+fn a_stranger_at_a_members_address_is_not_joined() {
+    let scene = node(3, 3).voters([1]).serving([1]).in_cluster([1], OTHER);
+    assert_eq!(permitted(scene).anchor(&pod(Manifest::Absent)), "wait: unproven");
+}
+
+#[test]
+fn a_manifest_that_could_found_or_join_leaves_an_emptied_disk_at_once() {
+    let removal = "remove the manifest, because it could found or join on a disk without data";
+    assert_eq!(node(0, 3).anchor(&pod(Manifest::Foreign)), removal);
+    assert_eq!(node(0, 3).anchor(&pod(Manifest::Current)), "wait: peers");
+}
+
+#[test]
+fn an_etcd_that_answers_beside_an_empty_data_dir_is_left_alone() {
+    assert_eq!(node(0, 3).serving(0..3).anchor(&pod(Manifest::Foreign)), "wait: unseen");
+}
+
+#[test]
+fn the_static_pod_stops_before_its_data_moves() {
+    let removed = node(3, 3).with_data().serving(0..3);
+    assert!(removed.anchor(&pod(Manifest::Current)).starts_with("remove the manifest"));
+    let gone = StaticPod { has_copy: true, ..pod(Manifest::Absent) };
+    assert_eq!(removed.anchor(&StaticPod { running: true, ..gone.clone() }), "wait: stopping");
+    assert_eq!(removed.anchor(&StaticPod { lingering: true, ..gone.clone() }), "wait: stopping");
+    assert_eq!(removed.anchor(&gone), "set aside");
+}
+
+#[test]
+fn damaged_data_moves_only_while_the_others_hold_quorum() {
+    assert_eq!(node(0, 3).damaged().anchor(&pod(Manifest::Current)), "wait: damaged");
+    let backed = node(0, 3).damaged().serving(1..3);
+    assert!(backed.anchor(&pod(Manifest::Current)).starts_with("remove the manifest"));
+    assert_eq!(backed.anchor(&pod(Manifest::Absent)), "set aside");
+}
+
+#[test]
+fn a_member_with_data_gets_its_manifest_back_without_quorum() {
+    let alone = node(0, 3).with_data();
+    assert_eq!(alone.anchor(&pod(Manifest::Absent)), REJOIN);
+    for manifest in [Manifest::Absent, Manifest::Foreign] {
+        let broken_template = StaticPod { has_copy: true, fault: Some("bad".into()), ..pod(manifest) };
+        assert!(alone.anchor(&broken_template).starts_with("restore the manifest"));
+    }
+}
+
+#[test]
+fn a_first_start_stands_until_it_times_out_or_loses_its_seat() {
+    let seated = FirstStart { seat: Some(identity(3)), launched: true, ..blank(3) };
+    let first = pod(Manifest::FirstStart(identity(3)));
+    let joining = node(3, 3).noting(seated.clone()).learner(3).unstarted(3).serving(0..3);
+    assert_eq!(joining.anchor(&first), "wait: static-pod");
+    assert!(joining.anchor(&StaticPod { overdue: true, ..first.clone() }).ends_with("has timed out"));
+    assert!(node(3, 3).noting(seated).serving(0..3).anchor(&first).ends_with("no longer fits the cluster"));
+}
+
+#[test]
+fn a_learner_is_sealed_and_restarted_before_it_is_promoted_and_only_by_its_own_anchor() {
+    let learning = node(3, 3).with_data().learner(3).serving(0..4);
+    let sealing = learning.clone().noting(blank(3)).anchor(&pod(Manifest::FirstStart(identity(3))));
+    assert_eq!(sealing, "write the manifest, to rejoin as member a3 of cluster c1");
+    assert_eq!(
+        learning.anchor(&StaticPod { restarting: true, ..pod(Manifest::Current) }),
+        "wait: static-pod"
+    );
+    assert_eq!(learning.anchor(&pod(Manifest::Current)), "ask etcd-0 to promote a3");
+
+    let bystander = node(0, 3).with_data().learner(3).serving(0..4);
+    assert_eq!(bystander.anchor(&pod(Manifest::Current)), "the membership is in order");
+}
+
+#[test]
+fn a_late_seal_waits_for_its_turn_where_quorum_can_survive_it() {
+    let first = pod(Manifest::FirstStart(identity(0)));
+    assert_eq!(healthy(2).noting(blank(0)).anchor(&first), REJOIN);
+    assert_eq!(healthy(3).noting(blank(0)).anchor(&first), "ask for the turn to restart this member");
+}
+
+#[test]
+fn the_permit_outlasts_the_founding_manifest() {
+    let spends =
+        |scene: Scene, pod| anchor::chores(&permitted(scene).facts, &pod).contains(&Chore::DropPermit);
+    assert!(!spends(healthy(1).noting(blank(0)), pod(Manifest::FirstStart(identity(0)))));
+    assert!(!spends(healthy(1), StaticPod { restarting: true, ..pod(Manifest::Current) }));
+    assert!(spends(healthy(1), pod(Manifest::Current)));
+}
+
+#[test]
+fn a_new_template_needs_the_turn() {
+    let scene = healthy(3);
+    assert_eq!(scene.anchor(&outdated(Turn::Open)), "ask for the turn to restart this member");
+    assert_eq!(scene.anchor(&outdated(Turn::Theirs)), "wait: rollout-turn");
+    assert_eq!(scene.anchor(&outdated(Turn::Mine(secs(1)))), REJOIN);
+    assert_eq!(scene.anchor(&outdated(Turn::Mine(secs(31)))), "pass on the turn to restart");
+
+    let written = StaticPod { turn: Turn::Mine(secs(2)), ..pod(Manifest::Current) };
+    assert_eq!(scene.anchor(&StaticPod { restarting: true, ..written.clone() }), "wait: static-pod");
+    assert_eq!(scene.anchor(&written), "pass on the turn to restart");
+}
+
+#[test]
+fn a_new_template_needs_every_other_voter_unless_this_member_is_down() {
+    let open = outdated(Turn::Open);
+    assert_eq!(healthy(2).anchor(&open), "wait: rollout");
+    assert_eq!(healthy(5).silent([4]).anchor(&open), "wait: rollout");
+    assert_eq!(healthy(3).silent([2]).anchor(&outdated(Turn::Mine(secs(1)))), "pass on the turn to restart");
+    assert_eq!(node(0, 5).with_data().serving(1..4).anchor(&open), "ask for the turn to restart this member");
+    assert_eq!(node(0, 3).with_data().stranded([1]).anchor(&open), "wait: no-quorum");
+}
+
+#[test]
+fn certificates_come_first_and_a_pause_before_them() {
+    let due = StaticPod { copies_due: true, ..pod(Manifest::Absent) };
+    assert_eq!(healthy(3).anchor(&due), "copy the files that have changed");
+    assert_eq!(healthy(3).anchor(&StaticPod { pause: Some("asked".into()), ..due }), "wait: paused");
+}
+
+#[test]
+fn bad_sources_add_no_learner() {
+    let faulty = StaticPod { fault: Some("bad".into()), ..pod(Manifest::Absent) };
+    assert_eq!(node(3, 3).serving(0..3).anchor(&faulty), "wait: sources");
+}
+
+#[test]
+fn prestop_retires_the_member_and_then_the_manifest() {
+    let retire = |scene: Scene, leave| {
+        let scene = scene.with(|facts| facts.policy.leave = leave);
+        scene.tell(anchor::retire(&scene.facts))
+    };
+    assert!(retire(healthy(3), Leave::Auto).starts_with("staying a member"));
+    assert_eq!(retire(healthy(1), Leave::Always), "staying a member: it is the last voter");
+    assert_eq!(retire(node(2, 3).with_data().serving(0..3), Leave::Always), "ask etcd-0 to remove a2");
+    assert!(retire(node(3, 3).with_data().serving(0..3), Leave::Always).starts_with("remove the manifest"));
+    assert_eq!(retire(healthy(3).with(|facts| facts.disk = Disk::Empty), Leave::Always), "wait: unseen");
+}

@@ -1,0 +1,117 @@
+use super::anchor::node;
+use super::scene::*;
+use crate::cluster::{Dir, Genesis, Identity, Lookup, Retirement};
+use crate::model::cast::name;
+use crate::plan::handoff;
+
+/// Members 0 and 1 are to give way to 2 and 3, which have served for a minute. Member 4 is not named.
+fn genesis() -> Genesis {
+    let dir = |pod| Dir {
+        name: name(pod),
+        path: format!("/{pod}").into(),
+        identity: Some(identity(pod)),
+        has_data: true,
+        in_use: true,
+        ..Dir::default()
+    };
+    Genesis {
+        retirees: vec![name(0), name(1)],
+        dirs: vec![dir(0), dir(1)],
+        successors: vec![name(2), name(3)],
+        settle: secs(60),
+        delete_data: false,
+        manifest: Some("/genesis.yaml".into()),
+        served: (0..5).map(|pod| (id(pod), secs(60))).collect(),
+    }
+}
+
+fn marked() -> Genesis {
+    let mut genesis = genesis();
+    let mark = Retirement { cluster: OURS, client_urls: Vec::new() };
+    genesis.dirs.iter_mut().for_each(|dir| dir.mark = Some(mark.clone()));
+    genesis
+}
+
+fn five() -> Scene {
+    node(9, 5)
+}
+
+impl Scene {
+    fn handoff(&self, genesis: &Genesis) -> String {
+        self.tell(handoff::plan(&self.facts, genesis))
+    }
+}
+
+#[test]
+fn the_steps_come_in_order_and_the_member_behind_the_endpoint_goes_last() {
+    let scene = five().serving(0..5).with(|facts| {
+        if let Lookup::Known(listed) = &mut facts.listing {
+            listed.speakers = vec![identity(0)];
+        }
+    });
+    let steps = handoff::rehearse(scene.facts.clone(), genesis()).into_iter().map(|step| scene.tell(step));
+    assert_eq!(
+        steps.collect::<Vec<_>>(),
+        [
+            r#"mark "/0" as retired"#,
+            r#"mark "/1" as retired"#,
+            "ask etcd-0 to hand over to a2",
+            "ask etcd-2 to remove a1",
+            "ask etcd-2 to remove a0",
+            r#"set the data in "/0" aside, because a quorum has removed etcd-0"#,
+            r#"set the data in "/1" aside, because a quorum has removed etcd-1"#,
+            r#"remove the manifest "/genesis.yaml""#,
+            "handed off: no member is named etcd-0 or etcd-1",
+        ]
+    );
+}
+
+#[test]
+fn every_successor_must_be_a_voter_that_has_served_throughout() {
+    assert_eq!(five().serving([0, 1, 2, 4]).handoff(&genesis()), "wait: successors");
+    assert_eq!(node(9, 3).learner(3).serving(0..4).handoff(&genesis()), "wait: successors");
+    for mut genesis in [genesis(), marked()] {
+        genesis.served.insert(id(3), secs(59));
+        assert_eq!(five().serving(0..5).handoff(&genesis), "wait: settling");
+    }
+}
+
+#[test]
+fn a_retiree_that_is_down_goes_first_and_no_removal_costs_quorum() {
+    assert_eq!(five().led_by(2).serving([0, 2, 3, 4]).handoff(&marked()), "ask etcd-2 to remove a1");
+    let thin = node(9, 7).led_by(2).serving(0..4);
+    assert_eq!(thin.handoff(&marked()), "wait: majority");
+}
+
+#[test]
+fn a_dir_that_is_not_the_retirees_stops_everything() {
+    let foreign = Identity { cluster: OTHER, ..identity(0) };
+    for wrong in [Some(identity(2)), Some(foreign), None] {
+        let mut genesis = genesis();
+        genesis.dirs[1].identity = wrong;
+        assert_eq!(five().serving(0..5).handoff(&genesis), "wait: wrong-dir");
+    }
+}
+
+#[test]
+fn data_moves_only_on_a_quorums_word_and_once_its_etcd_has_ended() {
+    assert_eq!(five().voters(2..5).stranded(2..5).handoff(&marked()), "wait: no-quorum");
+    assert_eq!(five().voters(2..5).serving(2..5).handoff(&marked()), "wait: in-use");
+}
+
+#[test]
+fn a_deletion_that_was_cut_short_is_finished() {
+    let mut genesis = Genesis { delete_data: true, ..marked() };
+    genesis.dirs[0] =
+        Dir { identity: None, has_data: false, has_aside: true, in_use: false, ..genesis.dirs[0].clone() };
+    assert!(five().voters(2..5).serving(2..5).handoff(&genesis).starts_with(r#"delete the data in "/0""#));
+}
+
+#[test]
+fn a_retired_dir_rejoins_while_it_is_a_member_and_never_joins_or_founds() {
+    let retired = |scene: Scene| scene.with(|facts| facts.notes.retired = true).start();
+    assert_eq!(retired(listed(0, 3).with_data().voters(0..3).serving(1..3)), "rejoin as a0");
+    assert_eq!(retired(listed(0, 3).with_data().voters(1..3).serving(1..3)), "wait: retired");
+    assert_eq!(retired(listed(0, 3).voters(1..3).serving(1..3)), "wait: retired");
+    assert_eq!(retired(listed(0, 3).empty(1..3)), "wait: retired");
+}
