@@ -5,6 +5,7 @@
 mod harness;
 
 mod addressing;
+mod chaos;
 mod command_line;
 mod daemon_set;
 mod damage;
