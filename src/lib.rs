@@ -3,6 +3,8 @@
 //!
 //! Imports run one way, from the top of this list down.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 #[cfg(test)]
 mod manual;
 #[cfg(test)]

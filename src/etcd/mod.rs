@@ -5,8 +5,8 @@ mod change;
 mod client;
 mod credentials;
 mod peer_port;
-mod relay;
 mod restart;
+pub mod relay;
 mod snapshot;
 
 use std::collections::HashMap;

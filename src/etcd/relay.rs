@@ -114,7 +114,7 @@ async fn attach(
 ///
 /// Of heartbeats that have queued up, only the newest is kept. It stands for the others, and a relay that
 /// has fallen behind would otherwise never catch up.
-fn messages(buffer: &mut BytesMut) -> Result<Vec<Bytes>, Failure> {
+pub fn messages(buffer: &mut BytesMut) -> Result<Vec<Bytes>, Failure> {
     const HEARTBEAT_AND_ANSWER: [i32; 2] = [8, 9];
     #[derive(Message)]
     struct Envelope {

@@ -41,11 +41,13 @@ pub async fn ask(connection: &mut Connection) -> Result<Option<Hello>, Failure> 
     if reply.status != StatusCode::OK {
         return Ok(None);
     }
-    checked(reply.json()?).map(Some)
+    parse(&reply.body).map(Some)
 }
 
 /// A name from a hello ends up on etcd's command line.
-fn checked(hello: Hello) -> Result<Hello, Failure> {
+pub fn parse(bytes: &[u8]) -> Result<Hello, Failure> {
+    let garbled = |error| Failure::refused(format!("its handshake is garbled: {error}"));
+    let hello: Hello = serde_json::from_slice(bytes).map_err(garbled)?;
     match is_plain(&hello.name) && !hello.peer_urls.is_empty() {
         true => Ok(hello),
         false => Err(Failure::refused("its handshake has no usable name and URL")),

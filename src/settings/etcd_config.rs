@@ -22,7 +22,7 @@ pub fn read(path: &Path) -> Result<Config> {
         .with_context(|| format!("etcd's configuration file {path:?}"))
 }
 
-fn parse(text: &str) -> Result<Config> {
+pub fn parse(text: &str) -> Result<Config> {
     let mut document: Value = serde_norway::from_str(text)?;
     document.apply_merge()?;
     let mut document = match document {

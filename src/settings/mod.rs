@@ -1,8 +1,8 @@
 //! Flags and variables, ours and etcd's, made into one checked value.
 
 mod etcd;
-mod etcd_args;
-mod etcd_config;
+pub mod etcd_args;
+pub mod etcd_config;
 mod inputs;
 mod legacy;
 pub mod options;

@@ -18,6 +18,8 @@ use nix::unistd::{AccessFlags, access};
 pub use lock::Locked;
 pub use static_pod::{Run, Written};
 pub use wal::exists as has_wal;
+#[cfg(any(test, fuzzing))]
+pub use {notes::parse as parse_note, wal::sample::*};
 
 use crate::cluster::{Data, Disk, Log, MemberId, Notes};
 use crate::files::{self, Survives, if_present};

@@ -69,12 +69,7 @@ impl Volume {
             Err(_) if path.try_exists().is_ok_and(|exists| !exists) => return Ok(None),
             other => other?,
         };
-        let parse = || -> Result<T> {
-            let Versioned { version, note } = serde_json::from_slice::<Versioned<serde_json::Value>>(&bytes)?;
-            ensure!(version == VERSION, "it has format {version}, and this release reads format {VERSION}");
-            Ok(serde_json::from_value(note)?)
-        };
-        parse()
+        parse(&bytes)
             .map(Some)
             .with_context(|| format!("the note {path:?} cannot be understood; move it away to go on"))
     }
@@ -89,4 +84,10 @@ impl Volume {
             survives,
         )
     }
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let Versioned { version, note } = serde_json::from_slice::<Versioned<serde_json::Value>>(bytes)?;
+    ensure!(version == VERSION, "it has format {version}, and this release reads format {VERSION}");
+    Ok(serde_json::from_value(note)?)
 }

@@ -1,6 +1,8 @@
 //! Reading etcd's write-ahead log, and the one record that is ever added to it.
 
 mod record;
+#[cfg(any(test, fuzzing))]
+pub mod sample;
 #[cfg(test)]
 mod tests;
 

@@ -2,7 +2,6 @@ use super::*;
 
 const OWN: Identity = Identity { cluster: ClusterId(0xc1), member: MemberId(0xa1) };
 
-/// A log of 40 entries of 300 bytes, each saved with a hard state whose commit lags by one.
 struct Sample {
     dir: tempfile::TempDir,
     bytes: Vec<u8>,
@@ -12,19 +11,7 @@ struct Sample {
 
 impl Sample {
     fn new() -> Self {
-        let (mut bytes, mut entries, mut crc) = (Vec::new(), Vec::new(), 0);
-        let mut add = |bytes: &mut Vec<u8>, kind, data: Vec<u8>| {
-            crc = crc32c::crc32c_append(crc, &data);
-            bytes.extend(Record { kind, crc, data: data.into() }.framed());
-        };
-        add(&mut bytes, CRC, vec![]);
-        add(&mut bytes, METADATA, Metadata { member: 0xa1, cluster: 0xc1 }.encode_to_vec());
-        for index in 1..=40 {
-            entries.push(bytes.len());
-            let payload = [&[0x22, 0xac, 0x02][..], &[b'x'; 300]].concat();
-            add(&mut bytes, ENTRY, [Entry { kind: 0, term: 2, index }.encode_to_vec(), payload].concat());
-            add(&mut bytes, STATE, HardState { term: 2, vote: 0xa1, commit: index - 1 }.encode_to_vec());
-        }
+        let (bytes, entries) = sample::sample_wal(40);
         Self { dir: tempfile::tempdir().unwrap(), bytes, entries }
     }
 
