@@ -8,8 +8,7 @@ use super::log::print;
 use crate::cluster::{Address, Read, Route};
 use crate::etcd::{self, Etcd};
 use crate::launch::{Process, Progress};
-use crate::net::http::Connection;
-use crate::net::{Failure, within};
+use crate::net::within;
 use crate::plan::probe::{self, Situation, Verdict};
 use crate::settings::{Inputs, Settings};
 
@@ -48,9 +47,9 @@ async fn judge(settings: &Settings, process: Option<&Process>, kind: Probe, dead
         Probe::Live if settings.manifest.is_some() => probe::live_beside_static_pod(),
         Probe::Live => {
             let local = Address { url: setup.me.url().clone(), route: Route::Local };
-            let ask = async { Connection::open(&etcd.peer_port, &local).await?.get("/version", &[]).await };
-            let silence = match within(time_left(deadline), ask).await {
-                Ok(_) | Err(Failure::Refused(_)) => None,
+
+            let silence = match within(time_left(deadline), etcd.ping(&local)).await {
+                Ok(()) => None,
                 Err(silence) => Some(silence.to_string()),
             };
             if let Some(process) = process.filter(|_| launched && silence.is_none()) {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use tracing::{info, warn};
 
 use super::Engine;
-use crate::cluster::{Disk, FirstStart, Plan, Recovery, RollCall};
+use crate::cluster::{Address, Disk, FirstStart, Plan, Recovery, RollCall, Route};
 use crate::launch::{self, Invocation};
 use crate::plan::{Change, Launch, Step};
 
@@ -137,7 +137,13 @@ impl Engine {
         let identity = self.facts.disk.identity().context("there is no data to try")?;
         let command = self.invocation(&Launch::Rejoin(identity))?.prepare()?;
         self.free_peer_port().await;
-        let damage = launch::trial(command).await?;
+        let own = Address { url: self.setup.me.url().clone(), route: Route::Local };
+        let loaded = async {
+            while self.etcd.ping(&own).await.is_err() {
+                tokio::time::sleep(super::SHORTEST_PAUSE).await;
+            }
+        };
+        let damage = launch::trial(command, loaded).await?;
         self.read_volume()?;
         self.facts.notes.strikes = 0;
         if let Some(cause) = damage {

@@ -55,6 +55,14 @@ impl Etcd {
         Err(failure.unwrap_or(Failure::Closed))
     }
 
+    /// Whether a process is alive behind a peer port. `/version` would block during a defragmentation (3.6 on).
+    pub async fn ping(&self, peer: &Address) -> Result<(), Failure> {
+        match async { Connection::open(&self.peer_port, peer).await?.get("/raft/probing", &[]).await }.await {
+            Ok(_) | Err(Failure::Refused(_)) => Ok(()),
+            Err(silence) => Err(silence),
+        }
+    }
+
     /// The workload that an etcd's command line names. Go publishes that line on the client port.
     pub async fn workload(&self, client: &Address) -> Option<String> {
         #[derive(Deserialize)]
@@ -71,8 +79,13 @@ impl Etcd {
         struct Health {
             reason: String,
         }
-        let health: Health = self.get(client, "/health").await.ok()?.json().ok()?;
-        health.reason.strip_prefix("ALARM ").map(tidy)
+        let named = async |path| {
+            let health: Health = self.get(client, path).await.ok()?.json().ok()?;
+            health.reason.strip_prefix("ALARM ").map(tidy)
+        };
+        // Only one is named, and NOSPACE must not hide a worse one.
+        let first = named("/health").await?;
+        named("/health?exclude=NOSPACE").await.or(Some(first))
     }
 
     pub(super) async fn get(&self, client: &Address, path: &str) -> Result<Reply, Failure> {

@@ -5,19 +5,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 /// A log that is behind its own promises shows at the leader's first heartbeat.
 const TRIAL: Duration = Duration::from_secs(5);
+const LOADING: Duration = Duration::from_secs(600);
 const LONGEST_LINE: u64 = 64 << 10;
 
 /// What etcd 3.4 to 3.7 say when they die over their data, in lower case.
-const DAMAGE: [&str; 12] = [
+const DAMAGE: [&str; 17] = [
     "crc mismatch",
     "is out of range [lastindex",
     "cannot use none as id",
     "failed to find database snapshot file",
-    "database file does not match with snapshot",
+    "does not match with snapshot",
+    "of the backend is missing",
+    "cannot be repaired",
+    "failed to repair wal",
+    "wal: slice bounds out of range",
+    "wal: snapshot mismatch",
     "invalid database",
     "checksum error",
     "unexpected fault address",
@@ -36,16 +42,22 @@ const SURROUNDINGS: [&str; 5] = [
     "out of memory",
 ];
 
-/// What is wrong with the data, if etcd died over it.
-pub async fn trial(command: Command) -> Result<Option<String>> {
+/// What is wrong with the data, if etcd died over it. The clock starts once it has `loaded`.
+pub async fn trial(command: Command, loaded: impl Future<Output = ()>) -> Result<Option<String>> {
     let mut command = tokio::process::Command::from(command);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let mut etcd = command.spawn().context("cannot run etcd")?;
     let (stdout, stderr) =
         (etcd.stdout.take().context("no stdout")?, etcd.stderr.take().context("no stderr")?);
-    let Ok((out, err, status)) =
-        timeout(TRIAL, async { tokio::join!(hear(stdout), hear(stderr), etcd.wait()) }).await
-    else {
+    let survived = async {
+        let _still_loading = timeout(LOADING, loaded).await;
+        sleep(TRIAL).await;
+    };
+    let ended = tokio::select! {
+        ended = async { tokio::join!(hear(stdout), hear(stderr), etcd.wait()) } => Some(ended),
+        () = survived => None,
+    };
+    let Some((out, err, status)) = ended else {
         etcd.kill().await?;
         return Ok(None);
     };
