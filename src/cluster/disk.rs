@@ -31,6 +31,8 @@ pub struct Log {
     /// whenever the cluster has worked again.
     pub last_normal: Position,
     pub commit: u64,
+    /// It holds this member's own removal, so no cluster can be forced from it.
+    pub removes_itself: bool,
 }
 
 /// A place in a raft log. The greater of two is the better log, as in an election.

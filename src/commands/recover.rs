@@ -6,8 +6,11 @@ use super::exit::{Exit, Fatal, OrExit};
 use super::log::print;
 use super::table;
 use crate::cluster::Member;
+use crate::cluster::text::join;
 use crate::plan::recover::{self, Assessment, Fate};
 use crate::settings::Inputs;
+
+const UNCHANGED: &str = "\nNothing was changed. To do it, run this again with --yes.";
 
 pub async fn run(inputs: Inputs, yes: bool, gone: &[String]) -> Result<Exit, Fatal> {
     let (settings, mut engine) = super::visit(inputs)?;
@@ -18,16 +21,23 @@ pub async fn run(inputs: Inputs, yes: bool, gone: &[String]) -> Result<Exit, Fat
     }
     let mut facts = engine.survey().await.clone();
     facts.disk = settings.setup.volume.inspect(&facts.notes).or_exit(Exit::BadDataDir)?;
+    if let Some(note) = facts.notes.recovery.as_ref().filter(|_| facts.local().is_none()) {
+        let amended = recover::amend(&facts, note, gone).map_err(refusal)?;
+        let gone = amended.call.voters.iter().filter(|voter| voter.gone).map(|voter| &voter.name);
+        print(format_args!("A recovery is under way here. Named as gone: [{}].", join(gone, ", ")));
+        if yes {
+            settings.setup.volume.note_recovery(Some(&amended)).or_exit(Exit::BadDataDir)?;
+        } else {
+            print(UNCHANGED);
+        }
+        return Ok(Exit::Success);
+    }
     let assessment = recover::assess(&facts, gone);
     print_voters(&assessment);
-    let call = assessment
-        .outcome
-        .as_ref()
-        .map_err(|why| anyhow!("refusing to recover: {why}"))
-        .or_exit(Exit::Refused)?;
+    let call = assessment.outcome.as_ref().map_err(refusal)?;
     print_prospect(&assessment);
     if !yes {
-        print("\nNothing was changed. To do it, run this again with --yes.");
+        print(UNCHANGED);
         return Ok(Exit::Success);
     }
     engine.enrol(call).or_exit(Exit::BadDataDir)?;
@@ -39,10 +49,14 @@ pub async fn run(inputs: Inputs, yes: bool, gone: &[String]) -> Result<Exit, Fat
     Ok(Exit::Success)
 }
 
+fn refusal(why: impl std::fmt::Display) -> Fatal {
+    Fatal { exit: Exit::Refused, error: anyhow!("refusing to recover: {why}") }
+}
+
 fn print_voters(assessment: &Assessment) {
     let row = |(voter, fate): &(Member, Fate)| {
         let holds = match fate {
-            Fate::Survivor(Some(last)) => format!("its data, up to {last}"),
+            Fate::Survivor(Some(last)) => format!("its data, up to index {}", last.index),
             Fate::Survivor(None) => "its data; the log's end shows at the roll call".into(),
             Fate::Empty => "an empty disk".into(),
             Fate::Damaged => "damaged data".into(),
@@ -68,7 +82,7 @@ fn print_voters(assessment: &Assessment) {
 fn print_prospect(assessment: &Assessment) {
     let Some((winner, last)) = assessment.favourite() else { return };
     let proviso = if assessment.survivors() > 1 { ", unless the roll call finds a better log" } else { "" };
-    print(format_args!("\n{winner} would win, with its log up to {last}{proviso}."));
+    print(format_args!("\n{winner} would win, with its log up to index {}{proviso}.", last.index));
     print(
         "Could be lost: any write that was acknowledged by the lost disks and has reached no survivor.\n\
          Could appear: writes in the winner's log that were never acknowledged.\n\

@@ -105,7 +105,7 @@ impl Engine {
             Launch::Force(_) => {
                 volume.raise_commit()?;
                 self.note_recovery(notes.recovery.map(|note| Recovery { forced: true, ..note }))?;
-                Ok(())
+                volume.note_strikes(notes.strikes + 1)
             }
         };
         // A member with data starts on a full disk too.
@@ -135,6 +135,7 @@ impl Engine {
 
     async fn trial(&mut self) -> Result<()> {
         let identity = self.facts.disk.identity().context("there is no data to try")?;
+        // Without the flag, a forced start's data is tried and nothing is forced.
         let command = self.invocation(&Launch::Rejoin(identity))?.prepare()?;
         self.free_peer_port().await;
         let own = Address { url: self.setup.me.url().clone(), route: Route::Local };

@@ -168,6 +168,11 @@ impl Engine {
         }
         // `handoff` may mark the data dir while `start` waits.
         self.facts.notes.retired |= self.role == Role::Start && self.setup.volume.is_retired();
+        if self.role == Role::Start && self.facts.notes.recovery.is_some() {
+            // `recover` may have amended it.
+            self.facts.notes.recovery =
+                self.setup.volume.notes().map_err(|error| failed("read the notes", &error))?.recovery;
+        }
         self.notice_a_changed_snapshot();
         self.facts.free_space = self.setup.policy.defrag.map_or(0, |_| self.setup.volume.free_space());
         self.facts.clock.uptime = self.process.as_ref().and_then(Process::uptime).unwrap_or_default();

@@ -7,6 +7,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::start::STRIKES;
 use super::{Decision, Launch, Step, Wait, explain, settle};
 use crate::cluster::text::{by_name, join};
 use crate::cluster::{
@@ -60,7 +61,8 @@ impl Assessment {
                 Fate::Survivor(last) => Some((voter, (*last)?)),
                 _ => None,
             });
-        logs.max_by_key(|(voter, last)| (*last, voter.id))
+        // A running etcd tells its present term, and not its last entry's, so only the index compares.
+        logs.max_by_key(|(voter, last)| (last.index, voter.id))
     }
 }
 
@@ -179,6 +181,25 @@ fn speaks_for(hello: &Hello, id: MemberId, name: &str) -> bool {
     }
 }
 
+/// A roll call's note, with more members named as gone. This is a person's word, so it also frees this disk
+/// from a yield to one of them.
+pub fn amend(facts: &Facts, note: &Recovery, gone: &[String]) -> Result<Recovery, Refusal> {
+    let mut note = note.clone();
+    for name in gone {
+        let voter =
+            note.call.voters.iter_mut().find(|voter| voter.name == *name || voter.id.to_string() == *name);
+        let voter = voter.ok_or_else(|| Refusal::NoSuchVoter(name.clone()))?;
+        let has_data = |hello: &Hello| matches!(hello.holds, Holds::Data { identity, .. } if identity.member == voter.id);
+        let is_me = facts.disk.identity().is_some_and(|own| own.member == voter.id);
+        if is_me || facts.waiting().any(has_data) || facts.find(note.call.cluster, voter.id).is_some() {
+            return Err(Refusal::NotGone(name.clone()));
+        }
+        voter.gone = true;
+        note.yielded_to = note.yielded_to.filter(|winner| *winner != voter.id);
+    }
+    Ok(note)
+}
+
 /// The companion's part: bring this member back into `start` for a roll call.
 pub(super) fn summon(facts: &Facts) -> Option<Step> {
     let own = facts.disk.identity().filter(|own| facts.is_complete() && !facts.has_quorum(own.cluster))?;
@@ -234,14 +255,27 @@ fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
     if !facts.is_complete() {
         return Err(Wait::Looking);
     }
+    // A winner that dies over its data then shows as damaged, and the next best log wins.
+    let force = if note.forced && facts.notes.strikes >= STRIKES {
+        Step::Trial
+    } else {
+        Step::Launch(Launch::Force(own))
+    };
     if note.forced {
-        return Ok(Step::Launch(Launch::Force(own)));
+        return Ok(force);
     }
 
+    // A person may name another as gone later, in any one pod.
+    let shown = facts.waiting().filter_map(|hello| match &hello.holds {
+        Holds::Data { call: Some(call), .. } if call.id == note.call.id => Some(&call.voters),
+        _ => None,
+    });
+    let is_excused =
+        |voter: &Voter| voter.gone || shown.clone().flatten().any(|v| v.id == voter.id && v.gone);
     // A voter that was yielded to may force a cluster at any time, so it must answer even if called gone.
     let is_missing = |voter: &&Voter| {
         voter.id != own.member
-            && (!voter.gone || note.yielded_to == Some(voter.id))
+            && (!is_excused(voter) || note.yielded_to == Some(voter.id))
             && !facts.waiting().any(|hello| speaks_for(hello, voter.id, &voter.name))
     };
     let missing: Vec<String> = note.call.voters.iter().filter(is_missing).map(|v| v.name.clone()).collect();
@@ -259,7 +293,7 @@ fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
     let votes = |id| note.call.voters.iter().any(|voter| voter.id == id && !voter.learner);
     let logs = others.clone().map(|other| (other.last, votes(other.id), other.id));
     let (_, can_win, winner) = logs.fold((data.log.last, votes(own.member), own.member), Ord::max);
-    if !can_win {
+    if !can_win || (winner == own.member && data.log.removes_itself) {
         return Err(Wait::LearnerAhead(winner));
     }
     let should_yield = Some(winner).filter(|winner| *winner != own.member);
@@ -273,7 +307,7 @@ fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
         .filter(|other| other.yielded_to != Some(own.member))
         .map(|other| other.name.to_owned())
         .collect();
-    if holdouts.is_empty() { Ok(Step::Launch(Launch::Force(own))) } else { Err(Wait::Yielding(holdouts)) }
+    if holdouts.is_empty() { Ok(force) } else { Err(Wait::Yielding(holdouts)) }
 }
 
 impl fmt::Display for Refusal {

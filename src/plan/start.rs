@@ -12,7 +12,7 @@ const LONGEST_LOOK: Duration = Duration::from_millis(900);
 /// How long it waits for a peer that disagrees, once one has vouched for it.
 const SHORT_LOOK: Duration = Duration::from_millis(100);
 /// How many failed starts in a row call for a trial.
-const STRIKES: u32 = 2;
+pub(super) const STRIKES: u32 = 2;
 
 pub fn plan(facts: &Facts) -> Decision {
     match &facts.disk {

@@ -401,7 +401,7 @@ impl fmt::Display for Wait {
                 write!(
                     f,
                     "the recovery's roll call lacks {}. Start those pods; in one that runs etcd, run `etcd-usher \
-                 recover` as well",
+                 recover` as well. For one that will never run again, run it here with --gone NAME --yes",
                     names.join(", ")
                 )
             }

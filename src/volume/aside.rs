@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::{Volume, beside, make_dir};
 use crate::files;
@@ -50,8 +50,9 @@ fn shelve(dir: &Path, shelf: &Path) -> Result<PathBuf> {
         .and_then(|()| files::sync_parent(dir)))
     .with_context(|| format!("cannot move {dir:?} to {place:?}"))?;
     for old in copies.iter().rev().skip(KEPT - 1).map(|old| shelf.join(old.to_string())) {
-        if let Err(error) = fs::remove_dir_all(&old) {
-            warn!("cannot delete the old copy {old:?}: {error}");
+        match fs::remove_dir_all(&old) {
+            Ok(()) => info!("deleted {old:?}, as only the {KEPT} newest copies are kept"),
+            Err(error) => warn!("cannot delete the old copy {old:?}: {error}"),
         }
     }
     Ok(place)

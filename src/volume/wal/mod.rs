@@ -16,7 +16,7 @@ use bytes::{Bytes, BytesMut};
 use prost::Message;
 
 use crate::cluster::{ClusterId, Data, Identity, Log, MemberId, Position};
-use crate::files::if_present;
+use crate::files::{self, Survives, if_present};
 use record::{CRC, ENTRY, Entry, HardState, METADATA, Metadata, Record, SNAPSHOT, STATE, Snapshot};
 
 const SECTOR: u64 = 512;
@@ -108,8 +108,12 @@ pub fn raise_commit(dir: &Path) -> Result<()> {
     let raised = HardState { commit: data.log.last.index, term: state.term.max(data.log.last.term), ..state };
     let raised = Bytes::from(raised.encode_to_vec());
     let record = Record { kind: STATE, crc: crc32c::crc32c_append(crc, &raised), data: raised };
-    // A torn write goes first, so that no rest of it follows the new record.
-    let file = OpenOptions::new().write(true).open(path)?;
+    // A torn write is moved out first, so that no rest of it follows the new record.
+    let file = OpenOptions::new().read(true).write(true).open(&path)?;
+    let torn = lookahead(&file, end)?;
+    if torn.iter().any(|byte| *byte != 0) {
+        files::replace(&path.with_extension("torn"), &torn, 0o600, Survives::PowerLoss)?;
+    }
     let size = file.metadata()?.len();
     file.set_len(end)?;
     file.set_len(size)?;
@@ -125,6 +129,8 @@ struct Reader {
     last: Position,
     last_normal: Position,
     snapshot: Position,
+    /// The index of an entry that removes this very member, and the log's end before it.
+    removal: Option<(u64, Position)>,
 }
 
 impl Reader {
@@ -167,7 +173,12 @@ impl Reader {
             }
             ENTRY => {
                 // A later entry replaces all from its index on, so the last one written is the log's end.
-                let Entry { kind, term, index } = Entry::decode(data).ok()?;
+                let entry = Entry::decode(data).ok()?;
+                let Entry { kind, term, index, .. } = entry;
+                self.removal = match entry.removes(self.identity?.member.0) {
+                    true => Some((index, self.last)),
+                    false => self.removal.filter(|(at, _)| *at < index),
+                };
                 self.last = Position { term, index };
                 self.last_normal = if kind == 0 { self.last } else { self.last_normal };
             }
@@ -186,7 +197,15 @@ impl Reader {
     fn log(&self) -> Log {
         let snapshot = Some(self.snapshot).filter(|snapshot| snapshot.index <= self.state.commit);
         let last = self.last.max(snapshot.unwrap_or_default());
-        Log { last, last_normal: self.last_normal, commit: self.state.commit }
+        let log =
+            Log { last, last_normal: self.last_normal, commit: self.state.commit, removes_itself: false };
+        match self.removal {
+            // A leave that lost its quorum midway holds no write, and must not be committed by a recovery.
+            Some((at, before)) if at > log.commit && at > log.last_normal.index && before.index == at - 1 => {
+                Log { last: before, ..log }
+            }
+            removal => Log { removes_itself: removal.is_some(), ..log },
+        }
     }
 }
 

@@ -40,6 +40,25 @@ pub struct Entry {
     pub term: u64,
     #[prost(uint64, tag = "3")]
     pub index: u64,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub data: Bytes,
+}
+
+#[derive(Message)]
+pub struct ConfChange {
+    #[prost(int32, tag = "2")]
+    pub kind: i32,
+    #[prost(uint64, tag = "3")]
+    pub member: u64,
+}
+
+impl Entry {
+    pub fn removes(&self, member: u64) -> bool {
+        const CONF_CHANGE: i32 = 1;
+        const REMOVE_NODE: i32 = 1;
+        let is_removal = |change: ConfChange| change.kind == REMOVE_NODE && change.member == member;
+        self.kind == CONF_CHANGE && ConfChange::decode(self.data.clone()).is_ok_and(is_removal)
+    }
 }
 
 #[derive(Clone, Copy, Message)]

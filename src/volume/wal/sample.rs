@@ -17,8 +17,11 @@ pub fn sample_wal(count: u64) -> (Vec<u8>, Vec<usize>) {
     add(&mut bytes, METADATA, Metadata { member: 0xa1, cluster: 0xc1 }.encode_to_vec());
     for index in 1..=count {
         entries.push(bytes.len());
-        let payload = [&[0x22, 0xac, 0x02][..], &[b'x'; 300]].concat();
-        add(&mut bytes, ENTRY, [Entry { kind: 0, term: 2, index }.encode_to_vec(), payload].concat());
+        add(
+            &mut bytes,
+            ENTRY,
+            Entry { kind: 0, term: 2, index, data: vec![b'x'; 300].into() }.encode_to_vec(),
+        );
         add(&mut bytes, STATE, HardState { term: 2, vote: 0xa1, commit: index - 1 }.encode_to_vec());
     }
     (bytes, entries)

@@ -34,7 +34,7 @@ impl Sample {
 fn a_whole_log_gives_its_identity_and_its_end() {
     let sample = Sample::new();
     let last = Position { term: 2, index: 40 };
-    assert_eq!(sample.scan(), Some(Log { last, last_normal: last, commit: 39 }));
+    assert_eq!(sample.scan(), Some(Log { last, last_normal: last, commit: 39, removes_itself: false }));
     assert_eq!(identity(sample.dir.path()).unwrap(), Some(OWN));
 }
 
@@ -89,4 +89,19 @@ fn raising_the_commit_covers_the_last_whole_entry_and_can_be_repeated() {
         raise_commit(sample.dir.path()).unwrap();
         assert_eq!(sample.rescan().map(|log| (log.last.index, log.commit)), Some((39, 39)));
     }
+}
+
+#[test]
+fn a_members_own_pending_removal_is_never_committed() {
+    let removal = record::ConfChange { kind: 1, member: OWN.member.0 }.encode_to_vec();
+    let mut reader = Reader { identity: Some(OWN), ..Reader::default() };
+    let mut append = |kind, index, data: &[u8]| {
+        let data = Bytes::from(Entry { kind, term: 2, index, data: data.to_vec().into() }.encode_to_vec());
+        reader.take(Record { kind: ENTRY, crc: crc32c::crc32c_append(reader.crc, &data), data }).unwrap();
+        (reader.log().last.index, reader.log().removes_itself)
+    };
+    assert_eq!(append(0, 1, b"write"), (1, false));
+    assert_eq!(append(1, 2, &removal), (1, false));
+    assert_eq!(append(0, 3, b"write"), (3, true));
+    assert_eq!(append(0, 2, b"a new leader's"), (2, false));
 }
