@@ -62,7 +62,12 @@ impl Engine {
                 self.read_volume()?;
             }
             Step::Change { cluster, via, change } => {
-                let result = self.etcd.change(*cluster, via, change).await;
+                let there =
+                    self.facts.running_in(*cluster).find(|(_, running)| running.client.as_ref() == Some(via));
+                let result = self
+                    .etcd
+                    .change(*cluster, (via, there.and_then(|(_, running)| running.id)), change)
+                    .await;
                 if *change == Change::Defragment {
                     self.last_defrag = Some(std::time::Instant::now());
                 }

@@ -270,5 +270,8 @@ impl Engine {
 }
 
 fn failed(step: impl std::fmt::Display, error: &anyhow::Error) -> Wait {
-    Wait::Failed { step: step.to_string(), error: format!("{error:#}") }
+    let is_login = matches!(error.downcast_ref(), Some(etcd::Error::Auth(_)));
+    let advice =
+        if is_login { ". That needs root's password or certificate: check the credentials" } else { "" };
+    Wait::Failed { step: step.to_string(), error: format!("{error:#}{advice}") }
 }

@@ -97,6 +97,7 @@ impl Question {
         let is_own = self.facts.disk.identity().is_some_and(|own| own.cluster == running.cluster);
         let workload = async { if is_own { None } else { self.etcd.workload(&address).await } };
         (running.read, running.workload) = tokio::join!(client.timely_read(), workload);
+        let is_announced = address.route == Route::Direct;
         running.client = Some(address);
         if self.depth == Depth::Everybody || self.facts.policy.defrag.is_some() {
             // The password goes to no stranger.
@@ -107,6 +108,12 @@ impl Question {
             let is_ours = alone.claim(running.cluster) == Claim::Ours;
             let client = if is_ours { client.logging_in_to(running.cluster) } else { client };
             client.describe(&mut running).await;
+            // An announced URL may be a Service's, and lead to any member.
+            let expected = running.roster.at(&self.address.url).map(|member| member.id);
+            if is_announced && running.id.is_some() && running.id != expected {
+                let read = Read::Failed("its client URL leads to another member".into());
+                return Running { id: None, status: None, client: None, read, ..running };
+            }
         }
         running
     }

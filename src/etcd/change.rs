@@ -11,25 +11,25 @@ use crate::plan::Change;
 
 /// etcd would wait 7 s for a proposal that it has dropped, as it does while another change is pending.
 pub(super) const CHANGE: Duration = Duration::from_secs(3);
-/// Hashing a password is slow on purpose.
-const ENABLE_AUTH: Duration = Duration::from_secs(10);
+/// An add whose answer is missed must be undone, and hashing a password is slow on purpose.
+const PATIENT: Duration = Duration::from_secs(10);
 const DEFRAGMENT: Duration = Duration::from_secs(30 * 60);
 
 impl Etcd {
-    /// Gives the new member, if one was added.
+    /// Gives the new member, if one was added. `asked` is who answered at `via` during the look.
     pub async fn change(
         &self,
         cluster: ClusterId,
-        via: &Address,
+        (via, asked): (&Address, Option<MemberId>),
         change: &Change,
     ) -> Result<Option<Identity>, Error> {
+        let client = within(CHANGE, self.connect_to(cluster, via, asked)).await?;
         let limit = match change {
-            Change::EnableAuth => ENABLE_AUTH,
+            Change::Add { .. } | Change::EnableAuth => PATIENT,
             Change::Defragment => DEFRAGMENT,
             _ => CHANGE,
         };
-        let added =
-            within(limit, async { self.carry_out(&self.connect_to(cluster, via).await?, change).await });
+        let added = within(limit, self.carry_out(&client, change));
         match (added.await, change) {
             (Err(Error::Etcd(why)), Change::Promote(_)) if why.ends_with("promote a learner member") => {
                 Err(Error::Moot)
@@ -41,14 +41,15 @@ impl Etcd {
         }
     }
 
-    /// This is a new connection, and the address may have changed hands.
-    pub(super) async fn connect_to(&self, cluster: ClusterId, via: &Address) -> Result<Client<'_>, Error> {
-        let client = self.connect(via).await?.logging_in_to(cluster);
+    /// This is a new connection. The address may have changed hands, or be a Service's, so the password
+    /// waits until the right member has answered.
+    pub(super) async fn connect_to(&self, cluster: ClusterId, via: &Address, asked: Option<MemberId>) -> Result<Client<'_>, Error> {
+        let client = self.connect(via).await?.with_token_of(cluster);
         let (speaker, _) = client.members().await?;
-        if speaker.cluster != cluster {
-            return Err(Error::Etcd(format!("{} now belongs to cluster {}", via.url, speaker.cluster)));
+        if speaker.cluster != cluster || asked.is_some_and(|asked| asked != speaker.member) {
+            return Err(Error::Etcd(format!("{} now leads to {speaker}", via.url)));
         }
-        Ok(client)
+        Ok(client.logging_in_to(cluster))
     }
 
     async fn carry_out(&self, client: &Client<'_>, change: &Change) -> Result<Option<MemberId>, Error> {

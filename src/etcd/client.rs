@@ -72,6 +72,12 @@ impl Etcd {
 }
 
 impl Client<'_> {
+    /// Shows the token of an earlier login, and sends no password.
+    pub fn with_token_of(self, cluster: ClusterId) -> Self {
+        *lock(&self.token) = self.tokens().get(&cluster).cloned();
+        self
+    }
+
     /// Allows the password to be sent.
     pub fn logging_in_to(self, cluster: ClusterId) -> Self {
         Self { login: Some(cluster), ..self }

@@ -14,7 +14,7 @@ impl Etcd {
     pub async fn take_turn(&self, cluster: ClusterId, via: &Address) -> Result<bool, Error> {
         let options = || Some(etcd_client::LeaseGrantOptions::new().with_id(LEASE));
         let granted = within(CHANGE, async {
-            let client = self.connect_to(cluster, via).await?;
+            let client = self.connect_to(cluster, via, None).await?;
             client
                 .call(|mut grpc| async move { grpc.lease_grant(TURN.as_secs() as i64, options()).await })
                 .await
@@ -27,7 +27,7 @@ impl Etcd {
 
     pub async fn end_turn(&self, cluster: ClusterId, via: &Address) -> Result<(), Error> {
         within(CHANGE, async {
-            let client = self.connect_to(cluster, via).await?;
+            let client = self.connect_to(cluster, via, None).await?;
             client.call(|mut grpc| async move { grpc.lease_revoke(LEASE).await }).await.map(drop)
         })
         .await
