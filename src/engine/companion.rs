@@ -12,7 +12,7 @@ use crate::cluster::{Facts, Found};
 use crate::etcd::Relay;
 use crate::files;
 use crate::plan::tend::{self, Chore};
-use crate::plan::{Decision, Wait, relay};
+use crate::plan::{Decision, Wait};
 
 const IDLE: Duration = Duration::from_secs(3);
 const WATCHFUL: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ impl Engine {
             let decision = self.look(tend::plan).await;
             self.do_chores();
             if self.facts.is_complete() {
-                relay.keep(&self.etcd, relay::sources(&self.facts));
+                relay.keep(&self.etcd, &self.facts);
             }
             if self.follow(decision).await.is_some() {
                 sleep(WATCHFUL).await;

@@ -12,14 +12,15 @@ use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use prost::Message;
+use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tracing::{debug, info};
 
 use super::{Etcd, peer_port};
-use crate::cluster::{Address, MemberId, Route};
+use crate::cluster::{Address, Facts, MemberId, Route};
 use crate::net::http::Connection;
 use crate::net::{Failure, Task, within};
-use crate::plan::relay::Source;
+use crate::plan::relay::{self, Source};
 
 /// etcd sends a link heartbeat every 1.7 s.
 const QUIET: Duration = Duration::from_secs(5);
@@ -27,18 +28,26 @@ const POST: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(500);
 /// Entries are batched up to 1 MiB, and a single one is bounded by `--max-request-bytes`.
 const LARGEST_FRAME: u64 = 64 << 20;
+/// How many proposals may wait for etcd at once. Raft allows the rest to be lost.
+const PROPOSALS: usize = 16;
+
+// Kinds of raft message.
+const PROPOSAL: i32 = 2;
+const HEARTBEAT_AND_ANSWER: [i32; 2] = [8, 9];
 
 #[derive(Default)]
 pub struct Relay(Vec<(Source, Task)>);
 
 impl Relay {
-    /// Relays from these sources, and from no other.
-    pub fn keep(&mut self, etcd: &Arc<Etcd>, sources: Vec<Source>) {
+    /// Relays from the sources that the plan names.
+    pub fn keep(&mut self, etcd: &Arc<Etcd>, facts: &Facts) {
+        let sources = relay::sources(facts);
         // etcd's list grows while it replays its log. Fewer candidates are no reason to break a stream.
         let covers = |old: &Source, new: &Source| {
             old.address == new.address && new.candidates.iter().all(|id| old.candidates.contains(id))
         };
-        self.0.retain(|(old, _)| sources.iter().any(|new| covers(old, new)));
+        self.0
+            .retain(|(old, _)| relay::is_undecided(facts, old) || sources.iter().any(|new| covers(old, new)));
         for source in sources {
             if !self.0.iter().any(|(old, _)| covers(old, &source)) {
                 self.0.push((source.clone(), Task::spawn(run(etcd.clone(), source))));
@@ -61,34 +70,53 @@ async fn run(etcd: Arc<Etcd>, source: Source) {
     }
 }
 
-async fn pump(etcd: &Etcd, source: &Source) -> Result<(), Failure> {
+async fn pump(etcd: &Arc<Etcd>, source: &Source) -> Result<(), Failure> {
     let own = Address { url: source.address.url.clone(), route: Route::Local };
     let mut sink = within(QUIET, Connection::open(&etcd.peer_port, &own)).await?;
     let version = within(QUIET, peer_port::version(&mut sink)).await?;
-    let cluster = source.own.cluster.to_string();
-    let headers = |from| {
-        [
-            ("X-Etcd-Cluster-ID", &*cluster),
-            ("X-Server-Version", &version),
-            ("X-Min-Cluster-Version", "3.0.0"),
-            from,
-        ]
-    };
+    let sender = |from: MemberId| Sender([source.own.cluster.to_string(), version.clone(), from.to_string()]);
 
     let mut tap = within(QUIET, Connection::open(&etcd.peer_port, &source.address)).await?;
-    let me = source.own.member.to_string();
     let (peer, mut stream) =
-        within(QUIET, attach(&mut tap, source, &headers(("X-Server-From", &me)))).await?;
-    let peer = peer.to_string();
-    let mut buffer = BytesMut::new();
+        within(QUIET, attach(&mut tap, source, &sender(source.own.member).headers())).await?;
+    let (peer, mut buffer, mut proposals) = (sender(peer), BytesMut::new(), JoinSet::new());
     loop {
-        for message in messages(&mut buffer)? {
-            within(POST, sink.call(Method::POST, "/raft", &headers(("X-Server-From", &peer)), message))
-                .await?;
+        for (kind, message) in messages(&mut buffer)? {
+            while proposals.try_join_next().is_some() {}
+            if kind != PROPOSAL {
+                peer.post(&mut sink, message).await?;
+            } else if proposals.len() < PROPOSALS {
+                // etcd holds a proposal until it has a leader, and the votes must not queue behind it.
+                let (etcd, own, peer) = (etcd.clone(), own.clone(), peer.clone());
+                proposals.spawn(async move {
+                    peer.post(&mut within(POST, Connection::open(&etcd.peer_port, &own)).await?, message)
+                        .await
+                });
+            }
         }
         let frame =
             within(QUIET, async { stream.frame().await.and_then(Result::ok).ok_or(Failure::Closed) }).await?;
         buffer.extend(frame.into_data());
+    }
+}
+
+/// The member in whose name a request is made: its cluster, version and ID.
+#[derive(Clone)]
+struct Sender([String; 3]);
+
+impl Sender {
+    fn headers(&self) -> [(&str, &str); 4] {
+        let [cluster, version, id] = &self.0;
+        [
+            ("X-Etcd-Cluster-ID", cluster),
+            ("X-Server-Version", version),
+            ("X-Min-Cluster-Version", "3.0.0"),
+            ("X-Server-From", id),
+        ]
+    }
+
+    async fn post(&self, sink: &mut Connection, message: Bytes) -> Result<(), Failure> {
+        within(POST, sink.call(Method::POST, "/raft", &self.headers(), message)).await.map(drop)
     }
 }
 
@@ -110,12 +138,11 @@ async fn attach(
     Err(Failure::refused("it opens no stream for this member"))
 }
 
-/// Takes the whole raft messages off the buffer. A frame is a big-endian length and a message.
+/// Takes the whole raft messages, each with its kind, off the buffer. A frame is a big-endian length and a message.
 ///
 /// Of heartbeats that have queued up, only the newest is kept. It stands for the others, and a relay that
 /// has fallen behind would otherwise never catch up.
-pub fn messages(buffer: &mut BytesMut) -> Result<Vec<Bytes>, Failure> {
-    const HEARTBEAT_AND_ANSWER: [i32; 2] = [8, 9];
+pub fn messages(buffer: &mut BytesMut) -> Result<Vec<(i32, Bytes)>, Failure> {
     #[derive(Message)]
     struct Envelope {
         #[prost(int32, tag = "1")]
@@ -145,12 +172,16 @@ pub fn messages(buffer: &mut BytesMut) -> Result<Vec<Bytes>, Failure> {
             batch.push((kind, message));
         }
     }
-    Ok(batch.into_iter().map(|(_, message)| message).collect())
+    Ok(batch)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn bodies(buffer: &mut BytesMut) -> Vec<Bytes> {
+        messages(buffer).unwrap().into_iter().map(|(_, body)| body).collect()
+    }
 
     fn frame(message: &[u8]) -> Vec<u8> {
         [&(message.len() as u64).to_be_bytes(), message].concat()
@@ -164,7 +195,7 @@ mod tests {
             let (mut buffer, mut seen) = (BytesMut::new(), Vec::new());
             for chunk in stream.chunks(size) {
                 buffer.extend_from_slice(chunk);
-                seen.extend(messages(&mut buffer).unwrap());
+                seen.extend(bodies(&mut buffer));
             }
             assert_eq!(seen, [&message[..], &message[..]]);
         }
@@ -175,7 +206,7 @@ mod tests {
         let (old, entries, new) =
             ([0x08, 8, 0x10, 7, 0x20, 1], [0x08, 3, 0x10, 7, 0x20, 1], [0x08, 8, 0x10, 7, 0x20, 2]);
         let stream = [frame(&old), frame(&entries), frame(&new)].concat();
-        assert_eq!(messages(&mut BytesMut::from(&stream[..])).unwrap(), [&entries[..], &new[..]]);
+        assert_eq!(bodies(&mut BytesMut::from(&stream[..])), [&entries[..], &new[..]]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
 use hickory_resolver::lookup::Lookup;
 use hickory_resolver::net::NetError;
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
-use hickory_resolver::proto::rr::{RData, Record, RecordType};
+use hickory_resolver::proto::rr::{Name, RData, Record, RecordType};
 use hickory_resolver::{Resolver, TokioResolver};
 
 use super::{Failure, host, lock, random, within};
@@ -98,11 +98,14 @@ impl Dns {
         }
         let search = async {
             let mut failure = None;
-            for domain in self.domains_for(client, name) {
+            for (tried, domain) in self.domains_for(client, name).into_iter().enumerate() {
                 match self.ask(client, &format!("{name}.{domain}"), kinds).await {
                     Ok(found) if found.is_empty() => {}
                     Ok(found) => {
-                        lock(&self.completions).insert(name.to_owned(), domain);
+                        // A later domain may be a wildcard that answers only until the right name exists.
+                        if tried == 0 {
+                            lock(&self.completions).insert(name.to_owned(), domain);
+                        }
                         lock(&self.recent).insert(key, (Instant::now(), found.clone()));
                         return Ok(found);
                     }
@@ -117,11 +120,13 @@ impl Dns {
     }
 
     async fn ask(&self, client: &Client, name: &str, kinds: &[RecordType]) -> Result<Vec<Lookup>, NetError> {
+        // As text, hickory would refuse an underscore.
+        let name = &Name::from_ascii(name)?;
         let mut check_failed = false;
         if !self.odd.load(Relaxed) {
             // The private-use types alone are too few to give a fresh one for 30 s.
             let unused = RecordType::from(0xE000 + (random() % 0x1FFF) as u16);
-            match client.resolver.lookup(name, unused).await {
+            match client.resolver.lookup(name.clone(), unused).await {
                 Err(error) if error.is_nx_domain() => {
                     if self.honest.load(Relaxed) || Instant::now() < self.believed_until {
                         return Ok(Vec::new());
@@ -131,8 +136,9 @@ impl Dns {
                 _ => self.honest.store(true, Relaxed),
             }
         }
-        let answers =
-            futures_util::future::join_all(kinds.iter().map(|kind| client.resolver.lookup(name, *kind)));
+        let answers = futures_util::future::join_all(
+            kinds.iter().map(|kind| client.resolver.lookup(name.clone(), *kind)),
+        );
         let (mut found, mut failure) = (Vec::new(), None);
         for answer in answers.await {
             match answer {

@@ -1,6 +1,6 @@
 //! Which peers this pod's etcd cannot dial, although they run.
 
-use crate::cluster::{Address, Discovery, Facts, Identity, MemberId, Route};
+use crate::cluster::{Address, Answer, Discovery, Facts, Identity, MemberId, Peer, Route};
 
 /// A peer whose raft messages are to be fetched for this pod's etcd.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -9,6 +9,12 @@ pub struct Source {
     /// Who may be there. A member without quorum does not say.
     pub candidates: Vec<MemberId>,
     pub own: Identity,
+}
+
+/// One look that times out is no reason to end a relay that works.
+pub fn is_undecided(facts: &Facts, source: &Source) -> bool {
+    let is_unheard = |peer: &Peer| matches!(peer.answer, Answer::Silent(_));
+    facts.local().is_none() || facts.at(&source.address.url).is_some_and(is_unheard)
 }
 
 pub fn sources(facts: &Facts) -> Vec<Source> {
