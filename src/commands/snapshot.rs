@@ -4,9 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+use anyhow::{Context, Result, anyhow};
 use tracing::info;
 
 use super::exit::{Exit, Fatal, OrExit};
@@ -21,7 +19,6 @@ use crate::snapshot::{Digest, Folder};
 const REDRAW: Duration = Duration::from_millis(100);
 
 pub async fn run(inputs: Inputs, dir: &Path, keep: Option<usize>) -> Result<Exit, Fatal> {
-    let mut signals = Signals::new()?;
     let to_stdout = dir == Path::new("-");
     if to_stdout && (keep.is_some() || std::io::stdout().is_terminal()) {
         let error = anyhow!("- writes to standard output, which must not be a terminal, and takes no --keep");
@@ -29,13 +26,15 @@ pub async fn run(inputs: Inputs, dir: &Path, keep: Option<usize>) -> Result<Exit
     }
     let work = async {
         let (etcd, members) = sources(inputs).await?;
-        let client = first_healthy(&etcd, &members).await.or_exit(Exit::Failure)?;
+        let client = etcd.first_healthy(&members).await.or_exit(Exit::Failure)?;
         match to_stdout {
             true => copy(&client, &mut std::io::stdout()).await.or_exit(Exit::Failure),
             false => save(&client, &Folder(dir.to_owned()), keep).await.or_exit(Exit::Failure),
         }
     };
-    signals.unless_stopped(work).await.map_or_else(Ok, |done| done.map(|()| Exit::Success))
+    // A write to a stalled reader blocks, so there the signals keep their power to kill.
+    let done = if to_stdout { Ok(work.await) } else { Signals::new()?.unless_stopped(work).await };
+    done.map_or_else(Ok, |done| done.map(|()| Exit::Success))
 }
 
 /// `ETCDCTL_ENDPOINTS`, as in a CronJob; else the cluster of the member in this container.
@@ -54,21 +53,6 @@ async fn sources(inputs: Inputs) -> Result<(Etcd, Vec<Address>), Fatal> {
     let is_ours = |cluster| own.map_or(facts.claim(cluster) == Claim::Ours, |own| own == cluster);
     let members = facts.running().filter(|(_, running)| is_ours(running.cluster));
     Ok((settings.setup.etcd(false), members.filter_map(|(_, running)| running.client.clone()).collect()))
-}
-
-async fn first_healthy<'a>(etcd: &'a Etcd, members: &[Address]) -> Result<Client<'a>> {
-    let ask = |member| async move { (member, etcd.healthy(member).await) };
-    let (mut answers, mut failures) = (members.iter().map(ask).collect::<FuturesUnordered<_>>(), Vec::new());
-    while let Some((Address { url, .. }, answer)) = answers.next().await {
-        match answer {
-            Ok(client) => {
-                info!("taking a snapshot from {url}");
-                return Ok(client);
-            }
-            Err(error) => failures.push(format!("; {url}: {error:#}")),
-        }
-    }
-    bail!("no healthy member answers{}", failures.concat())
 }
 
 async fn save(client: &Client<'_>, folder: &Folder, keep: Option<usize>) -> Result<()> {

@@ -26,7 +26,7 @@ use crate::cluster::{Clock, Disk, Facts, Hello, Lookup, Nonce, Notes, Snapshot};
 use crate::etcd::{self, Etcd};
 use crate::handshake::Server;
 use crate::launch::Process;
-use crate::plan::{Decision, Step, Wait};
+use crate::plan::{Change, Decision, Step, Wait};
 use crate::snapshot::Source;
 use metrics::{Metrics, Readings, Tally};
 use observe::Observer;
@@ -230,8 +230,11 @@ impl Engine {
             Some(etcd::Error::Moot) => Wait::Looking,
             _ => failed(step, &error),
         })?;
-        self.last_progress = Instant::now();
-        self.count(step);
+        // That one only looks closer at a wait that goes on.
+        if !matches!(step, Step::Change { change: Change::Remeasure, .. }) {
+            self.last_progress = Instant::now();
+            self.count(step);
+        }
         Ok(outcome)
     }
 

@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+use tracing::info;
 
 use super::{Client, Error, Etcd};
 use crate::cluster::{Address, ClusterId};
@@ -11,10 +15,37 @@ use crate::net::within;
 /// How long the stream may stand still.
 const STALL: Duration = Duration::from_secs(30);
 
+/// Long enough to sit out an election.
+const ROUNDS: usize = 5;
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(500);
+
 impl Etcd {
+    /// A name may be a headless Service's, so each of its addresses is asked.
+    pub async fn first_healthy(&self, members: &[Address]) -> Result<Client<'_>> {
+        let mut failures = String::new();
+        for _ in 0..ROUNDS {
+            let addresses =
+                join_all(members.iter().map(|member| self.client_port.each_address(member))).await;
+            let ask = |address: Address| async move { (self.healthy(&address).await, address.url) };
+            let mut answers: FuturesUnordered<_> = addresses.concat().into_iter().map(ask).collect();
+            failures.clear();
+            while let Some((answer, url)) = answers.next().await {
+                match answer {
+                    Ok(client) => {
+                        info!("taking a snapshot from {url}");
+                        return Ok(client);
+                    }
+                    Err(error) => failures += &format!("; {url}: {error:#}"),
+                }
+            }
+            tokio::time::sleep(BETWEEN_ROUNDS).await;
+        }
+        bail!("no healthy member answers{failures}")
+    }
+
     /// A connection to a member that has just served a linearizable read, so that its snapshot holds every
     /// acknowledged write. Behind a Service, the one connection stays with that member.
-    pub async fn healthy(&self, address: &Address) -> Result<Client<'_>> {
+    async fn healthy(&self, address: &Address) -> Result<Client<'_>> {
         let (_, client) = self.reach(vec![address.clone()]).await?;
         match client.timely_read().await {
             // This process talks to one cluster, so its ID does not matter to the login.

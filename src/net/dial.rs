@@ -64,14 +64,26 @@ impl Dialer {
         Ok(Stream { io: Box::new(secured), hang_up })
     }
 
+    /// One way for each host behind a name, or the name itself if it does not resolve.
+    pub async fn each_address(&self, address: &Address) -> Vec<Address> {
+        let via = |ip: &IpAddr| Address { url: address.url.clone(), route: Route::Via(ip.to_string()) };
+        match self.resolve(address.url.host()).await {
+            Ok(found) if address.route == Route::Direct && !found.is_empty() => {
+                found.iter().map(via).collect()
+            }
+            _ => vec![address.clone()],
+        }
+    }
+
+    async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, Failure> {
+        match host.parse().map_or_else(|_| host::in_hosts(host), |address| vec![address]) {
+            known if known.is_empty() => self.dns.addresses(host).await,
+            known => Ok(known),
+        }
+    }
+
     async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
-        let addresses = match host.parse::<IpAddr>() {
-            Ok(address) => vec![address],
-            Err(_) => match host::in_hosts(host) {
-                listed if listed.is_empty() => self.dns.addresses(host).await?,
-                listed => listed,
-            },
-        };
+        let addresses = self.resolve(host).await?;
         if addresses.is_empty() {
             return Err(Failure::silent("it is not in DNS"));
         }

@@ -10,6 +10,8 @@ use tempfile::NamedTempFile;
 use crate::files;
 
 const DRAFT: &str = ".etcd-usher-partial-";
+/// Any other file might be a damaged snapshot, which must not be passed over.
+const NOT_SNAPSHOTS: [&str; 8] = [".part", ".sha256", ".md5", ".json", ".log", ".txt", ".md", "README"];
 
 pub struct Folder(pub PathBuf);
 
@@ -44,14 +46,15 @@ impl Folder {
         older.skip(keep.saturating_sub(1)).map(|path| files::remove(&path).map(|()| path)).collect()
     }
 
-    /// Our names hold the time, which survives a copy. Among other tools' files, the last modified wins.
+    /// Our names hold the time, which survives a copy. Against other tools' files, the last modified wins.
     pub fn newest(&self) -> Result<Option<PathBuf>> {
-        let all = self.files(|name| !name.starts_with('.') && !name.ends_with(".part"))?;
-        let all_ours =
-            all.iter().all(|path| path.file_name().is_some_and(|name| is_ours(&name.to_string_lossy())));
-        let modified =
-            |path: &PathBuf| path.metadata().and_then(|file| file.modified()).ok().filter(|_| !all_ours);
-        Ok(all.into_iter().max_by_key(modified))
+        let is_theirs = |name: &str| {
+            !is_ours(name)
+                && !name.starts_with('.')
+                && !NOT_SNAPSHOTS.iter().any(|ending| name.ends_with(ending))
+        };
+        let candidates = self.files(is_theirs)?.into_iter().chain(self.files(is_ours)?.pop());
+        Ok(candidates.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok()))
     }
 
     /// In the order of their names.
