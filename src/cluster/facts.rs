@@ -115,7 +115,7 @@ impl Facts {
         self.listing != Lookup::Pending && !self.peers.iter().any(Peer::is_pending)
     }
 
-    /// What answers at a URL, as other members would find it.
+    /// What answers at a URL, perhaps by a detour that etcd takes only through the relay.
     pub fn at(&self, url: &Url) -> Option<&Peer> {
         self.peers.iter().find(|peer| !peer.is_local() && peer.address.url == *url)
     }

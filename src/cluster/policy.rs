@@ -81,6 +81,13 @@ pub struct StatefulSet {
     pub first: Option<u32>,
 }
 
+impl Discovery {
+    /// Whether a member stands at its pod's address, which passes from pod to pod, and not at a name.
+    pub fn is_by_address(&self) -> bool {
+        matches!(self, Self::Dns { .. })
+    }
+}
+
 impl StatefulSet {
     pub fn pod(&self, ordinal: u32) -> String {
         format!("{}-{ordinal}", self.name)

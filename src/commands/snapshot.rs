@@ -10,9 +10,10 @@ use tracing::info;
 use super::exit::{Exit, Fatal, OrExit};
 use super::log::print;
 use super::signals::Signals;
+use crate::cluster::Address;
 use crate::cluster::text::size;
-use crate::cluster::{Address, Claim};
 use crate::etcd::{Client, Etcd};
+use crate::plan::Claim;
 use crate::settings::{self, Inputs};
 use crate::snapshot::{Digest, Folder};
 

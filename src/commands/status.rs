@@ -8,7 +8,8 @@ use super::exit::{Exit, Fatal, OrExit};
 use super::log::print;
 use super::table;
 use crate::cluster::text::{by_name, join, size};
-use crate::cluster::{Claim, ClusterId, Facts, Lookup, Member, MemberId, Peer, Read, Url};
+use crate::cluster::{ClusterId, Facts, Lookup, Member, MemberId, Peer, Read, Url};
+use crate::plan::Claim;
 use crate::plan::Wait;
 use crate::settings::Inputs;
 

@@ -10,13 +10,14 @@ use tokio::time::timeout;
 use super::Setup;
 use super::survey::{Depth, Question, Trail};
 use crate::cluster::{
-    Address, Answer, Claim, Discovery, Facts, Found, Listed, Lookup, MemberId, Nonce, Peer, Read, Replicas,
-    Route, Url,
+    Address, Answer, Discovery, Facts, Found, Listed, Lookup, MemberId, Nonce, Peer, Read, Replicas, Route,
+    Url,
 };
 use crate::discovery::Finder;
 use crate::etcd::Etcd;
 use crate::kubernetes::Api;
 use crate::net::{Failure, Task, random};
+use crate::plan::Claim;
 use crate::plan::Decision;
 
 /// The plan also sees time pass, in steps of this size.

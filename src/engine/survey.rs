@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::cluster::{Address, Answer, Claim, Discovery, Facts, Peer, Read, Route, Running};
+use crate::cluster::{Address, Answer, Discovery, Facts, Peer, Read, Route, Running};
 use crate::discovery::Finder;
 use crate::etcd::{self, Etcd};
 use crate::handshake;
 use crate::net::http::Connection;
 use crate::net::{Failure, within};
+use crate::plan::Claim;
 
 const PEER_PORT: Duration = Duration::from_secs(2);
 /// A pod that has ended stays in DNS for a moment. A second opinion from then would be cached, and stale.

@@ -6,10 +6,10 @@
 
 use std::time::Duration;
 
-use super::{Decision, Launch, Step, Wait, explain};
+use super::{Claim, Decision, Launch, Step, Wait, explain};
 use crate::cluster::text::by_name;
 use crate::cluster::{
-    Answer, Claim, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan, Restore,
+    Answer, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan, Restore,
     Snapshot, StatefulSet, Url, quorum,
 };
 
@@ -26,9 +26,9 @@ pub(super) fn late_founder(facts: &Facts, note: &FirstStart) -> Option<Step> {
     let identity = plan.identity(plan.seat(note.nonce).filter(|seat| **seat == as_founder(facts, note))?);
     let mut views = facts.running_in(identity.cluster).peekable();
     views.peek()?;
-    views
-        .all(|(_, running)| running.roster.get(identity.member).is_some_and(|seat| !seat.started))
-        .then_some(())?;
+    if !views.all(|(_, running)| running.roster.get(identity.member).is_some_and(|seat| !seat.started)) {
+        return None;
+    }
     // Without the plan's snapshot, this disk must join as any empty one does.
     match (&plan.seed, &facts.snapshot) {
         (Some(_), Snapshot::Unchecked) => Some(Step::CheckSnapshot),
@@ -96,7 +96,7 @@ fn everybody_is_empty(facts: &Facts) -> Result<(), Wait> {
         _ if !facts.lists_me() => return Err(Wait::Unlisted(facts.me.url().clone())),
         _ => {}
     }
-    let by_address = matches!(facts.policy.discovery, Discovery::Dns { .. });
+    let by_address = facts.policy.discovery.is_by_address();
     let is_listed = |url: &Url| facts.is_listed(url) || facts.waiting().any(|hello| hello.sees.contains(url));
     let objects = |peer: &&Peer| match &peer.answer {
         // Under a pod's name, a stranger hides the pod that should be there.
@@ -190,7 +190,7 @@ fn founders(facts: &Facts, note: &FirstStart) -> Result<Vec<Founder>, Wait> {
     }
     // Two groups that DNS has not introduced to each other could each make up a full set of founders.
     let steady = if need == 1 { LATECOMERS } else { TOGETHER };
-    if matches!(facts.policy.discovery, Discovery::Dns { .. }) && facts.clock.steady < steady {
+    if facts.policy.discovery.is_by_address() && facts.clock.steady < steady {
         return Err(Wait::Steady(steady));
     }
     Ok(chosen)

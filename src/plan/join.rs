@@ -1,7 +1,7 @@
 //! Joining: an empty disk gets a seat of its own, as a learner.
 
 use super::{Change, Decision, Launch, Step, Wait, change, explain, prune};
-use crate::cluster::{Backed, Discovery, Facts, FirstStart, Lookup, Member, Route, Url};
+use crate::cluster::{Backed, Facts, FirstStart, Lookup, Member, Route, Url};
 
 pub(super) fn plan(facts: &Facts, note: &FirstStart, backed: Backed<'_>) -> Decision {
     has_learners(facts, backed)?;
@@ -42,7 +42,7 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart, backed: Backed<'_>) -> Deci
 
 /// With `dns` an address passes from pod to pod, so there only a name makes a member this pod's.
 fn is_former_self(facts: &Facts, member: &Member) -> bool {
-    let by_address = matches!(facts.policy.discovery, Discovery::Dns { .. });
+    let by_address = facts.policy.discovery.is_by_address();
     let has_my_url = member.is_at_any(&facts.me.peer_urls) && !(by_address && member.started);
     has_my_url || (member.name == facts.me.name && facts.owns(member))
 }

@@ -8,6 +8,7 @@ pub mod handoff;
 mod join;
 pub mod leave;
 mod pod_step;
+mod ownership;
 pub mod probe;
 mod prune;
 pub mod recover;
@@ -22,6 +23,7 @@ mod wait;
 mod stories;
 
 pub use pod_step::PodStep;
+pub use ownership::Claim;
 pub use step::{Change, Launch, Proof, Step};
 pub use wait::Wait;
 

@@ -1,6 +1,6 @@
 //! Which peers this pod's etcd cannot dial, although they run.
 
-use crate::cluster::{Address, Answer, Discovery, Facts, Identity, MemberId, Peer, Route};
+use crate::cluster::{Address, Answer, Facts, Identity, MemberId, Peer, Route};
 
 /// A peer whose raft messages are to be fetched for this pod's etcd.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +19,7 @@ pub fn is_undecided(facts: &Facts, source: &Source) -> bool {
 
 pub fn sources(facts: &Facts) -> Vec<Source> {
     let (Some(own), Some(local)) = (facts.disk.identity(), facts.local()) else { return Vec::new() };
-    let by_address = matches!(facts.policy.discovery, Discovery::Dns { .. });
+    let by_address = facts.policy.discovery.is_by_address();
     // If this pod has moved, another may stand at a third one's old URL, and only seem to be in place.
     let i_moved = local.roster.get(own.member).is_some_and(|me| !me.is_at_any(&facts.me.peer_urls));
     let others = local.roster.iter().filter(|member| member.id != own.member);

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Decision, Launch, Proof, Step, Wait, explain, found, join, recover, settle};
-use crate::cluster::{
-    Answer, Backed, Claim, ClusterId, Data, Disk, Facts, FirstStart, Identity, Peer, Running,
-};
+use super::{Claim, Decision, Launch, Proof, Step, Wait, explain, found, join, recover, settle};
+use crate::cluster::{Answer, Backed, ClusterId, Data, Disk, Facts, FirstStart, Identity, Peer, Running};
 
 /// A member with data looks at its peers for no longer than this, unless etcd would only die.
 const LONGEST_LOOK: Duration = Duration::from_millis(900);
@@ -109,10 +107,13 @@ fn when_empty(facts: &Facts) -> Decision {
     if let Some(backed) = our_cluster(facts)? {
         return join::plan(facts, note, backed);
     }
+    // With `dns`, a cluster without quorum at unknown addresses is more likely ours, after a power loss.
+    let is_a_stranger = |running: &Running| {
+        let is_settled = running.read.shows_quorum() || !facts.policy.discovery.is_by_address();
+        facts.claim(running.cluster) == Claim::Unproven && is_settled && !running.roster.0.is_empty()
+    };
     match facts.running().find(|(_, running)| facts.claim(running.cluster) != Claim::Theirs) {
-        Some((peer, running))
-            if facts.claim(running.cluster) == Claim::Unproven && running.read.shows_quorum() =>
-        {
+        Some((peer, running)) if is_a_stranger(running) => {
             Err(explain(facts, Wait::Unproven(Box::new(peer.clone()))))
         }
         Some((_, running)) => Err(Wait::for_list(facts, running.cluster)),

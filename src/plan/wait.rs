@@ -296,7 +296,7 @@ impl fmt::Display for Wait {
             Self::Founding(cluster) => {
                 write!(
                     f,
-                    "cluster {cluster} is being founded. If that lasts, check that its pods reach each other"
+                    "cluster {cluster} is starting, and no member has served yet. If that lasts, check that its pods reach each other"
                 )
             }
             Self::NoQuorum { cluster, absent, cause, .. } if absent.is_empty() => write!(
@@ -373,6 +373,9 @@ impl fmt::Display for Wait {
                 "this pod's peer URL does not lead to its etcd yet: {answer}. If that lasts, check DNS and the \
                  names in the peer certificate"
             ),
+            Self::Majority { removing, absent } if absent.is_empty() => {
+                write!(f, "removing {removing} would leave no voter that stays. Scale up first")
+            }
             Self::Majority { removing, absent } => write!(
                 f,
                 "removing {removing} could cost quorum while {} does not serve reads. Bring that back first",

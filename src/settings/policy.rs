@@ -42,7 +42,7 @@ pub fn read(variables: &Variables, etcd: &EtcdSettings) -> Result<Policy> {
         Discovery::Endpoints(_) => 1,
         _ => size.or_else(|| legacy::size(variables, etcd)).unwrap_or(3),
     };
-    let by_default = matches!(discovery, Discovery::Dns { .. }).then_some(size.max(DNS_VOTERS));
+    let by_default = discovery.is_by_address().then_some(size.max(DNS_VOTERS));
     let max_voters = count(&["USHER_MAX_VOTERS"], 99)?.or(by_default);
     ensure!(
         max_voters.is_none_or(|most| most >= size),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ClusterId, Discovery, Facts, Member, Url, quorum};
+use crate::cluster::{ClusterId, Discovery, Facts, Member, Url, quorum};
 
 /// Longer than a stale DNS record lives. A lone member that is listed for this long is ours.
 const OUTLIVES_STALE_DNS: Duration = Duration::from_secs(120);
@@ -22,7 +22,7 @@ impl Facts {
             let mut workloads = views.clone().filter_map(|(_, running)| running.workload.as_ref());
             workloads.any(|workload| (*workload == self.me.workload) == ours)
         };
-        let by_address = matches!(self.policy.discovery, Discovery::Dns { .. });
+        let by_address = self.policy.discovery.is_by_address();
         let listed_by_user = match self.policy.discovery {
             Discovery::Static(_) => views.clone().any(|(peer, _)| self.is_listed(&peer.address.url)),
             _ => self.listing.known().is_some_and(|listed| listed.clusters.contains(&cluster)),
@@ -59,7 +59,7 @@ impl Facts {
     pub fn owns(&self, member: &Member) -> bool {
         let like_ours =
             |url: &Url| url.ip().is_some() && [self.me.url().port(), Url::NOWHERE].contains(&url.port());
-        let by_address = matches!(self.policy.discovery, Discovery::Dns { .. });
+        let by_address = self.policy.discovery.is_by_address();
         self.stands_here(member) || (by_address && member.peer_urls.iter().all(like_ours))
     }
 
