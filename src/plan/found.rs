@@ -79,7 +79,9 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart) -> Decision {
     };
     // While a founder withdraws, nonces may still change, and a new plan would be stale at once.
     let lagging = match note.plan {
-        None => others(&|holds| matches!(holds, Holds::Empty { withdrawn: None, .. })),
+        None => others(
+            &|holds| matches!(holds, Holds::Empty { withdrawn: None, plan, .. } if plan.as_ref().is_none_or(|plan| *plan == wanted)),
+        ),
         Some(_) => others(&|holds| matches!(holds, Holds::Empty { plan: Some(plan), .. } if *plan == wanted)),
     };
     match note.plan {

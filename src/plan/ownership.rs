@@ -45,7 +45,9 @@ impl Facts {
         match quorum::holds(roster.voters(), |voter| self.stands_here(voter)) {
             true if !alone => Claim::Ours,
             // Without quorum it may be ours, after all its addresses have changed.
-            false if self.has_quorum(cluster) && self.lists_me() => Claim::Theirs,
+            false if self.has_quorum(cluster) && self.lists_me() && self.strays(cluster).next().is_none() => {
+                Claim::Theirs
+            }
             _ => Claim::Unproven,
         }
     }

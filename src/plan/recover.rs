@@ -128,12 +128,21 @@ fn refuse(
     let survives = |voter: &&Member| {
         members.iter().any(|(m, fate)| m.id == voter.id && matches!(fate, Fate::Survivor(_)))
     };
-    for (_, Running { roster, .. }) in facts.running_in(own.cluster).filter(|_| !is_stuck) {
-        let (survivors, voters) =
-            (roster.voters().filter(survives).count() + unnamed, roster.voters().count());
-        if survivors >= quorum::majority(voters) {
-            return Err(Refusal::MajoritySurvives { survivors, voters });
-        }
+    let is_called_already = facts.waiting().any(
+        |hello| matches!(&hello.holds, Holds::Data { call: Some(call), .. } if call.cluster == own.cluster),
+    );
+    let counts = facts
+        .running_in(own.cluster)
+        .map(|(_, Running { roster, .. })| {
+            (roster.voters().filter(survives).count() + unnamed, roster.voters().count())
+        })
+        .filter(|(_, voters)| *voters > 0);
+    if !is_stuck
+        && !is_called_already
+        && counts.clone().all(|(survivors, voters)| survivors >= quorum::majority(voters))
+        && let Some((survivors, voters)) = counts.min()
+    {
+        return Err(Refusal::MajoritySurvives { survivors, voters });
     }
     let unknown = members.iter().filter(|(_, fate)| matches!(fate, Fate::Unknown(_)));
     match unknown.map(|(member, _)| name_of(member)).collect::<Vec<_>>() {
@@ -290,7 +299,13 @@ fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
         _ => None,
     });
     // etcd cannot force a cluster from a learner, and a learner's writes are not given up unasked.
-    let votes = |id| note.call.voters.iter().any(|voter| voter.id == id && !voter.learner);
+    let shown = facts.waiting().filter_map(|hello| match &hello.holds {
+        Holds::Data { call: Some(call), .. } if call.cluster == own.cluster => Some(call),
+        _ => None,
+    });
+    let calls = shown.chain([&note.call]);
+    let votes =
+        |id| calls.clone().flat_map(|call| &call.voters).any(|voter| voter.id == id && !voter.learner);
     let logs = others.clone().map(|other| (other.last, votes(other.id), other.id));
     let (_, can_win, winner) = logs.fold((data.log.last, votes(own.member), own.member), Ord::max);
     if !can_win || (winner == own.member && data.log.removes_itself) {
