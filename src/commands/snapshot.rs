@@ -53,7 +53,12 @@ async fn sources(inputs: Inputs) -> Result<(Etcd, Vec<Address>), Fatal> {
     let own = facts.disk.identity().map(|own| own.cluster);
     let is_ours = |cluster| own.map_or(facts.claim(cluster) == Claim::Ours, |own| own == cluster);
     let members = facts.running().filter(|(_, running)| is_ours(running.cluster));
-    Ok((settings.setup.etcd(false), members.filter_map(|(_, running)| running.client.clone()).collect()))
+    let members: Vec<Address> = members.filter_map(|(_, running)| running.client.clone()).collect();
+    if members.is_empty() {
+        let error = anyhow!("ETCDCTL_ENDPOINTS is not set, and no member of this pod's cluster answers");
+        return Err(error).or_exit(Exit::Failure);
+    }
+    Ok((settings.setup.etcd(false), members))
 }
 
 async fn save(client: &Client<'_>, folder: &Folder, keep: Option<usize>) -> Result<()> {

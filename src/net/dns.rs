@@ -132,6 +132,8 @@ impl Dns {
                         return Ok(Vec::new());
                     }
                 }
+                // One lost packet is no reason to risk the cache.
+                Err(error) if !error.is_no_records_found() && self.honest.load(Relaxed) => return Err(error),
                 Err(error) if !error.is_no_records_found() => check_failed = true,
                 _ => self.honest.store(true, Relaxed),
             }
