@@ -40,3 +40,8 @@ pub use pod::Pod;
 pub use sandbox::sandbox;
 pub use spec::Spec;
 pub use wait::{eventually, never, together, until};
+
+/// The binary under test: `E2E_BINARY`, else the one that cargo has just built.
+pub fn usher_binary() -> std::path::PathBuf {
+    std::env::var_os("E2E_BINARY").unwrap_or(env!("CARGO_BIN_EXE_etcd-usher").into()).into()
+}
