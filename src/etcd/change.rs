@@ -43,7 +43,12 @@ impl Etcd {
 
     /// This is a new connection. The address may have changed hands, or be a Service's, so the password
     /// waits until the right member has answered.
-    pub(super) async fn connect_to(&self, cluster: ClusterId, via: &Address, asked: Option<MemberId>) -> Result<Client<'_>, Error> {
+    pub(super) async fn connect_to(
+        &self,
+        cluster: ClusterId,
+        via: &Address,
+        asked: Option<MemberId>,
+    ) -> Result<Client<'_>, Error> {
         let client = self.connect(via).await?.with_token_of(cluster);
         let (speaker, _) = client.members().await?;
         if speaker.cluster != cluster || asked.is_some_and(|asked| asked != speaker.member) {

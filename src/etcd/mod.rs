@@ -5,8 +5,8 @@ mod change;
 mod client;
 mod credentials;
 mod peer_port;
-mod restart;
 pub mod relay;
+mod restart;
 mod snapshot;
 
 use std::collections::HashMap;

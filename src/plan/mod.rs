@@ -7,8 +7,8 @@ mod found;
 pub mod handoff;
 mod join;
 pub mod leave;
-mod pod_step;
 mod ownership;
+mod pod_step;
 pub mod probe;
 mod prune;
 pub mod recover;
@@ -22,8 +22,8 @@ mod wait;
 #[cfg(test)]
 mod stories;
 
-pub use pod_step::PodStep;
 pub use ownership::Claim;
+pub use pod_step::PodStep;
 pub use step::{Change, Launch, Proof, Step};
 pub use wait::Wait;
 
