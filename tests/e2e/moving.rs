@@ -54,6 +54,27 @@ fn every_address_changes_and_then_a_minority_never_returns() {
 }
 
 #[test]
+fn members_come_back_at_each_others_addresses() {
+    sandbox(|| {
+        let cluster = Spec::daemon_set().found(3);
+        let pods = cluster.pods::<3>();
+        let before = identities(&cluster);
+        let writer = cluster.writer();
+
+        for (what, takes_from) in [("all three rotate", [1, 2, 0]), ("two swap", [1, 0, 2])] {
+            let addresses = takes_from.map(|other| pods[other].address());
+            writer.wait_for(10);
+            cluster.lose_power();
+            pods.iter().zip(addresses).for_each(|(pod, address)| pod.schedule_at(address));
+            together(&pods, Pod::run);
+            settle_in_place(&cluster, 3);
+            assert_eq!(identities(&cluster), before, "{what}");
+        }
+        cluster.verify();
+    });
+}
+
+#[test]
 fn a_new_node_at_an_absent_members_address_does_not_take_its_seat() {
     sandbox(|| {
         let cluster = Spec::daemon_set().found(3);
@@ -73,6 +94,42 @@ fn a_new_node_at_an_absent_members_address_does_not_take_its_seat() {
     });
 }
 
+#[test]
+fn every_address_changes_under_mutual_tls() {
+    sandbox(|| {
+        let [first, second] = [(); 2].map(|()| [(); 3].map(|()| Address::unused()));
+        let ips: Vec<_> = first.iter().chain(&second).map(|address| address.v4().to_string()).collect();
+        let identity = Ca::new("ca").issue("etcd", &ips.iter().map(String::as_str).collect::<Vec<_>>());
+        let cluster = Spec::daemon_set().mutual_tls(&identity).deploy();
+        let pods = cluster.pods::<3>();
+        let start_at = |addresses: [Address; 3]| {
+            pods.iter().zip(addresses).for_each(|(pod, address)| pod.schedule_at(address));
+            together(&pods, Pod::run);
+            settle_in_place(&cluster, 3);
+            identities(&cluster)
+        };
+
+        let before = start_at(first);
+        cluster.write(20);
+        cluster.lose_power();
+        assert_eq!(start_at(second), before);
+        cluster.verify();
+    });
+}
+
+#[test]
+fn every_address_changes_while_a_member_needs_a_snapshot() {
+    sandbox(|| {
+        let (cluster, laggard) = lose_power_with_a_laggard();
+
+        cluster.create(0..3);
+        settle_in_place(&cluster, 3);
+        assert!(laggard.log().contains("restored snapshot"), "it caught up without a snapshot");
+        assert!(laggard.copies_aside().is_empty());
+        cluster.verify();
+    });
+}
+
 /// The relay carries no snapshot, and here there is no quorum without one.
 #[test]
 fn a_majority_that_needs_a_snapshot_is_pointed_to_recover() {
@@ -86,6 +143,33 @@ fn a_majority_that_needs_a_snapshot_is_pointed_to_recover() {
 
         settle_in_place(&cluster, 2);
         cluster.verify_on(&[&survivor, &laggard]);
+    });
+}
+
+#[test]
+fn a_stateful_set_never_waits_for_a_dns_cache_to_expire() {
+    sandbox(|| {
+        dns().cache(24 * 60 * 60);
+        let cluster = Spec::stateful_set().deploy();
+
+        // The first pod asks for its peers before they exist.
+        cluster.pod(0).create();
+        cluster.pod(0).wait_for_log("waiting");
+        cluster.create(1..3);
+        cluster.settle(3);
+        cluster.write(20);
+        let before = identities(&cluster);
+
+        cluster.create([3]);
+        cluster.settle(4);
+        cluster.pod(3).delete();
+        cluster.settle(3);
+
+        cluster.delete(0..3);
+        cluster.create(0..3);
+        cluster.settle(3);
+        assert_eq!(identities(&cluster), before);
+        cluster.verify();
     });
 }
 
