@@ -5,6 +5,8 @@
 mod harness;
 
 mod addressing;
+mod auth;
+mod by_hand;
 mod chaos;
 mod command_line;
 mod daemon_set;
@@ -16,5 +18,8 @@ mod kills;
 mod leaving;
 mod lifecycle;
 mod moving;
+mod moving_in;
 mod recovery;
+mod settings;
 mod strangers;
+mod tls;
