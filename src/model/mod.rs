@@ -1,3 +1,16 @@
-//! A model of the world around the planner.
+//! A world of pods, disks, DNS and etcd, in which the real planner makes every decision.
+//!
+//! A look and the step that it leads to are two moves, so every step may rest on stale facts, and a fault
+//! may strike between any two effects. `docs/safety.md` says what is checked, and what is left out.
 
 pub mod cast;
+mod check;
+mod effects;
+mod faults;
+mod moves;
+mod promises;
+mod raft;
+mod scenarios;
+mod shared;
+mod sight;
+mod world;

@@ -11,6 +11,7 @@ mod chaos;
 mod command_line;
 mod daemon_set;
 mod damage;
+mod etcd_rules;
 mod founding;
 mod health;
 mod joining;

@@ -270,3 +270,10 @@ fn a_new_disk_does_not_take_a_founders_seat() {
 fn a_plan_does_not_run_because_some_other_cluster_does() {
     assert_eq!(late().in_cluster([0, 1], OTHER).start(), "wait: no-quorum");
 }
+
+#[test]
+fn no_plan_is_made_with_a_nonce_that_its_disk_is_about_to_spend() {
+    let scene = dns(0).empty([2]);
+    assert_eq!(scene.clone().agreeing([1], &scene.plan_of(1..4)).start(), "wait: agreement");
+    assert_eq!(scene.clone().agreeing([1], &scene.plan_of(0..3)).start(), AGREE);
+}

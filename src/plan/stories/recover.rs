@@ -1,6 +1,6 @@
 use super::scene::*;
-use crate::cluster::{Holds, Position, Read, Recovery, RollCall, Voter};
-use crate::plan::recover::{Refusal, assess};
+use crate::cluster::{Disk, Holds, Position, Read, Recovery, RollCall, Voter};
+use crate::plan::recover::{Refusal, amend, assess};
 
 fn recover(scene: &Scene, gone: &[&str]) -> Result<RollCall, Refusal> {
     assess(&scene.facts, &gone.iter().map(ToString::to_string).collect::<Vec<_>>()).outcome
@@ -225,4 +225,112 @@ fn an_order_to_recover_works_once() {
 #[test]
 fn a_recovery_ends_when_quorum_returns() {
     assert_eq!(called().serving(1..4).start(), "drop the recovery");
+}
+
+#[test]
+fn a_voter_that_once_answered_empty_must_answer_the_roll_call_too() {
+    let call = recover(&survivor(3).empty([1, 2]), &[]).unwrap();
+    assert_eq!(called().enrolled(|note| note.call = call).empty([1]).start(), "wait: roll-call");
+}
+
+#[test]
+fn a_member_that_any_survivor_knows_as_a_voter_is_one() {
+    let scene = ordinals(0).with_data().voters(0..3).learner(3).stranded([0]).empty([1, 2]);
+    assert_eq!(recover(&scene, &[]), Err(Refusal::Unaccounted(vec!["etcd-3".into()])));
+    assert!(recover(&scene.clone().stranded([3]), &[]).unwrap().voters[3].learner);
+    assert!(!recover(&scene.voters(0..4).stranded([3]), &[]).unwrap().voters[3].learner);
+}
+
+#[test]
+fn a_learner_that_never_started_holds_nothing_and_is_not_called() {
+    let scene = ordinals(0).with_data().voters(0..3).learner(3).unstarted(3).stranded([0]).empty([1, 2]);
+    assert_eq!(recover(&scene, &[]).unwrap().voters.len(), 3);
+}
+
+#[test]
+fn a_learner_cannot_win_and_its_writes_are_not_given_up_unasked() {
+    let learner = |last| {
+        let scene = called().enrolled(|note| note.call.voters[1].learner = true);
+        scene.holding(1, Holds::Data { identity: identity(1), last, call: None, yielded_to: None })
+    };
+    assert_eq!(learner(up_to(11)).start(), "wait: learner-ahead");
+    assert_eq!(learner(up_to(10)).start(), "wait: yielding");
+}
+
+#[test]
+fn survivors_with_different_calls_agree_on_the_winner() {
+    let scene = called().enrolled(|note| note.call.voters[1].learner = true);
+    assert_eq!(scene.at_roll_call(1, up_to(10), None).start(), "yield to a1");
+}
+
+#[test]
+fn a_call_from_before_the_cluster_grew_summons_nobody() {
+    assert_eq!(survivor(6).at_roll_call(1, up_to(10), None).tend(), "wait: no-quorum");
+}
+
+#[test]
+fn a_majority_that_has_moved_may_recover_once_the_relay_has_had_its_time() {
+    let scene = dns(0).with_data().voters(0..3).stranded([0, 7]).empty([2]);
+    let after = |seconds| recover(&scene.clone().with(|facts| facts.clock.uptime = secs(seconds)), &[]);
+    assert_eq!(after(19), Err(Refusal::MajoritySurvives { survivors: 2, voters: 3 }));
+    assert!(after(20).is_ok());
+    let in_place = survivor(3).stranded([1]).empty([2]).with(|facts| facts.clock.uptime = secs(20));
+    assert!(recover(&in_place, &[]).is_err());
+}
+
+#[test]
+fn a_removed_members_stale_list_does_not_forbid_a_recovery() {
+    let scene = ordinals(0).with_data().voters([0, 2]).stranded([0]).voters(0..3).stranded([1]).empty([2]);
+    assert!(recover(&scene, &[]).is_ok());
+    assert!(recover(&survivor(3).at_roll_call(1, up_to(11), None).empty([2]), &[]).is_ok());
+}
+
+#[test]
+fn a_person_may_name_a_voter_as_gone_during_the_roll_call() {
+    let amended = |scene: Scene, name: &str| {
+        amend(&scene.facts, scene.facts.notes.recovery.as_ref().unwrap(), &[name.into()])
+    };
+    for name in ["etcd-1", "a1"] {
+        let note = amended(yielded_to(1), name).unwrap();
+        assert!(note.call.voters[1].gone && note.yielded_to.is_none());
+    }
+    assert_eq!(amended(yielded_to(1), "etcd-2").unwrap().yielded_to, Some(id(1)));
+    assert_eq!(amended(called(), "etcd-9"), Err(Refusal::NoSuchVoter("etcd-9".into())));
+    assert_eq!(amended(called(), "etcd-0"), Err(Refusal::NotGone("etcd-0".into())));
+    assert_eq!(amended(called().waiting_with_data(1), "etcd-1"), Err(Refusal::NotGone("etcd-1".into())));
+    assert_eq!(amended(called().stranded([1]), "etcd-1"), Err(Refusal::NotGone("etcd-1".into())));
+}
+
+#[test]
+fn a_voter_named_as_gone_in_one_pod_is_excused_in_all_that_hold_the_same_call() {
+    let scene = called().enrolled(|note| note.call.voters[2].gone = false).at_roll_call(1, up_to(9), Some(0));
+    assert_eq!(scene.start(), "force from a0");
+    let with_call = |edit: fn(&mut RollCall)| {
+        let scene = scene.clone().where_hello(1, |hello| {
+            if let Holds::Data { call: Some(call), .. } = &mut hello.holds {
+                edit(call);
+            }
+        });
+        scene.start()
+    };
+    assert_eq!(with_call(|call| call.id.0 += 1), "wait: roll-call");
+    assert_eq!(with_call(|call| call.voters[2].gone = false), "wait: roll-call");
+}
+
+#[test]
+fn a_log_that_holds_its_own_removal_cannot_win() {
+    let scene = called().with(|facts| {
+        if let Disk::Data(data) = &mut facts.disk {
+            data.log.removes_itself = true;
+        }
+    });
+    assert_eq!(scene.clone().empty([1]).start(), "wait: learner-ahead");
+    assert_eq!(scene.at_roll_call(1, up_to(11), None).start(), "yield to a1");
+}
+
+#[test]
+fn a_winner_whose_etcd_keeps_dying_gets_a_trial() {
+    let scene = called().empty([1]).with(|facts| facts.notes.strikes = 2);
+    assert_eq!(scene.start(), "force from a0");
+    assert_eq!(scene.enrolled(|note| note.forced = true).start(), "trial");
 }

@@ -203,3 +203,54 @@ fn a_cluster_whose_addresses_have_all_changed_forbids_a_founding() {
 fn a_cluster_whose_address_the_user_listed_is_joined() {
     assert_eq!(listed(1, 2).voters([0, 7, 8]).serving([0]).start(), "ask etcd-0 to add a learner");
 }
+
+#[test]
+fn a_member_that_every_peer_disowns_waits_for_the_proof() {
+    let scene = ordinals(2).with_data().voters([0, 1]).stranded([0]).pending(1).looked(900);
+    assert_eq!(scene.start(), "wait: looking");
+    assert_eq!(scene.clone().voters(0..3).stranded([3]).start(), "rejoin as a2");
+    assert_eq!(scene.voters([]).stranded([0]).start(), "rejoin as a2");
+}
+
+#[test]
+fn data_that_etcd_keeps_dying_over_waits_for_every_answer() {
+    let scene = ordinals(0).with_data().pending(1).looked(900);
+    assert_eq!(scene.with(|facts| facts.notes.strikes = 2).start(), "wait: looking");
+}
+
+/// Pod 2's volume holds a member that the cluster has at pod 7's address.
+fn moved_or_copied() -> Scene {
+    dns(2).with_data().voters(0..3).registered_at(2, 7).serving([0, 1])
+}
+
+#[test]
+fn a_copy_of_a_running_members_volume_does_not_start() {
+    let scene = moved_or_copied().serving([7]);
+    assert_eq!(scene.start(), "rejoin as a2");
+    let scene = scene.where_etcd([7], |etcd| etcd.id = Some(id(2)));
+    assert_eq!(scene.start(), "wait: twin");
+    assert_eq!(scene.in_cluster([7], OTHER).start(), "rejoin as a2");
+}
+
+#[test]
+fn a_member_that_has_moved_listens_briefly_at_its_old_address() {
+    assert_eq!(moved_or_copied().pending(7).start(), "wait: looking");
+    assert_eq!(moved_or_copied().pending(7).looked(100).start(), "rejoin as a2");
+    let somebody = moved_or_copied().stranded([7]).where_etcd([7], |etcd| etcd.read = Read::Pending);
+    assert_eq!(somebody.clone().looked(800).start(), "wait: looking");
+    assert_eq!(somebody.looked(900).start(), "rejoin as a2");
+}
+
+#[test]
+fn a_second_cluster_is_heard_out_before_the_first_is_joined() {
+    let scene = ordinals(2).voters([0]).serving([0]).voters([1]).stranded([1]).looked(250);
+    let scene = scene.where_etcd([1], |etcd| etcd.read = Read::Pending);
+    assert_eq!(scene.start(), "ask etcd-0 to add a learner");
+    assert_eq!(scene.in_cluster([1], OTHER).start(), "wait: looking");
+}
+
+#[test]
+fn a_cluster_that_has_quorum_before_it_has_updated_its_urls_forbids_a_founding() {
+    let scene = dns(0).listing(0..4).empty([1, 2]).voters([3]).registered_at(3, 7).serving([3]);
+    assert_eq!(scene.start(), "wait: unproven");
+}

@@ -181,3 +181,13 @@ fn the_permit_and_a_recovery_end_only_with_quorum() {
 fn a_tidy_volume_is_left_as_it_is() {
     assert_eq!(chores(&voter(dns).serving([0]).facts), [Chore::WriteMemberId(id(0)), Chore::NoteAnswered]);
 }
+
+#[test]
+fn a_copy_that_has_started_beside_its_original_is_stopped() {
+    let scene = voter(dns).registered_at(0, 7).serving([0, 1, 2, 7]);
+    let moves = "ask etcd-7 to move a0 to http://10.0.0.0:2380";
+    assert_eq!(scene.clone().listing([0, 1, 2, 7]).tend(), moves);
+    let scene = scene.where_etcd([7], |etcd| etcd.id = Some(id(0)));
+    assert_eq!(scene.tend(), moves);
+    assert_eq!(scene.listing([0, 1, 2, 7]).tend(), "stop etcd");
+}

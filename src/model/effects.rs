@@ -1,0 +1,189 @@
+//! What a step does to the world, as `engine/act.rs` carries it out.
+
+use super::raft::{Members, Origin, Raft, Request, Seat};
+use super::shared::Shared;
+use super::sight::place_of;
+use super::world::{Intent, Process, Wal, World};
+use crate::cluster::{
+    Address, ClusterId, FirstStart, Identity, Notes, Plan, Position, Recovery, RollCall, Roster,
+};
+use crate::plan::tend::{Chore, chores};
+use crate::plan::{Change, Launch, Step};
+
+impl World {
+    pub fn act(&mut self, at: usize, intent: Intent) {
+        match &*intent.step {
+            Step::Launch(launch) => self.launch(at, launch, &intent),
+            Step::Note(note) => {
+                let volume = &mut self.pods[at].volume;
+                volume.nonces += u8::from(note.nonce == volume.next_nonce());
+                self.note(at, |notes| notes.first_start = Some(note.clone()));
+            }
+            Step::SetAside(_) => {
+                self.check_set_aside(at, &intent);
+                self.pods[at].volume.wal = None;
+                self.note(at, |notes| *notes = Notes::default());
+            }
+            Step::Change { cluster, via, change } => self.change(at, *cluster, via, change, &intent),
+            Step::Enrol(call) => self.enrol(at, call),
+            Step::Yield(winner) => {
+                self.note(at, |notes| notes.recovery.iter_mut().for_each(|note| note.yielded_to = *winner))
+            }
+            Step::DropRecovery(_) => self.note(at, |notes| notes.recovery = None),
+            // Only the hook is ever done, and then its container is stopped.
+            Step::StopEtcd(_) | Step::Done(_) => self.restart(at),
+            other => unreachable!("nothing in the model calls for this step: {other}"),
+        }
+    }
+
+    fn note(&mut self, at: usize, edit: impl FnOnce(&mut Notes)) {
+        self.pods[at].volume.notes.edit(edit);
+    }
+
+    pub fn enrol(&mut self, at: usize, call: &RollCall) {
+        let bound_to = self.pods[at].volume.wal.as_ref().expect("a survivor").last;
+        let note = Recovery { call: call.clone(), bound_to, yielded_to: None, forced: false };
+        self.note(at, |notes| notes.recovery = Some(note));
+    }
+
+    pub fn do_chores(&mut self) {
+        for at in 0..self.pods.len() {
+            let pod = &self.pods[at];
+            let has_notes = pod.volume.notes.first_start.is_some() || pod.volume.notes.recovery.is_some();
+            if has_notes && pod.etcd().is_some() && !pod.troubles.companion_is_dead {
+                for chore in chores(&self.glance(at)) {
+                    match chore {
+                        Chore::DropFirstStart => self.note(at, |notes| notes.first_start = None),
+                        Chore::DropRecovery => self.note(at, |notes| notes.recovery = None),
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn change(&mut self, at: usize, cluster: ClusterId, via: &Address, change: &Change, intent: &Intent) {
+        let place = place_of(&via.url).expect("somebody answered there");
+        if self.rafts.iter().all(|raft| raft.cluster != cluster) {
+            return self.break_promise(format!("it asks a stranger's cluster to {change}"));
+        }
+        let is_in_cluster =
+            |via: &usize| self.pods[*via].etcd().is_some_and(|wal| self.rafts[wal.raft].cluster == cluster);
+        let Some(via) = self.dial(at, place).filter(is_in_cluster) else { return };
+        let seat = self.pods[at].volume.next_seat();
+        let request = match change {
+            Change::Add { peer_urls, .. } => {
+                Request::Add(seat, place_of(&peer_urls[0]).expect("a pod's URL"))
+            }
+            Change::Promote(member) => Request::Promote(member.id),
+            Change::Remove(member, _) => Request::Remove(member.id),
+            Change::Move(member, urls) => Request::Move(member.id, place_of(&urls[0])),
+            Change::HandOver(heir) => return self.hand_over(via, heir.id),
+            other => unreachable!("nothing in the model calls for this change: {other}"),
+        };
+        let raft = self.pods[via].etcd().expect("it runs").raft;
+        if !self.request(via, request) {
+            return;
+        }
+        if let (Request::Add(..), Some(note)) = (request, &self.pods[at].volume.notes.first_start) {
+            // The seat is noted in a move of its own, so that a kill can come between.
+            let note =
+                FirstStart { seat: Some(Identity { cluster, member: seat }), plan: None, ..note.clone() };
+            self.pods[at].intent = Some(Intent { step: Shared::new(Step::Note(note)), ..intent.clone() });
+            self.pods[at].volume.seats += 1;
+        }
+        self.replicate();
+        self.check_change(raft, request, intent);
+    }
+
+    fn launch(&mut self, at: usize, launch: &Launch, intent: &Intent) {
+        let is_loading = self.pods[at].process == Process::Loading;
+        match launch {
+            Launch::Rejoin(_) => {
+                self.note(at, |notes| notes.first_start = None);
+                return self.pods[at].process = Process::Etcd { served: false };
+            }
+            Launch::Found(own, plan) if is_loading => return self.found(at, *own, plan, intent.warned),
+            Launch::Join(own, roster) if is_loading => return self.join(at, *own, roster),
+            Launch::Force(own) if is_loading => return self.force(at, *own, intent),
+            Launch::Found(..) | Launch::Join(..) => {
+                self.check_seat(at, launch);
+                self.note(at, |notes| notes.first_start.iter_mut().for_each(|note| note.launched = true));
+            }
+            Launch::Force(_) => {
+                self.note(at, |notes| notes.recovery.iter_mut().for_each(|note| note.forced = true))
+            }
+        }
+        (self.pods[at].process, self.pods[at].intent) = (Process::Loading, Some(intent.clone()));
+    }
+
+    /// etcd's own check for a founder that has run before believes the first peer, or none, so it is left out.
+    fn found(&mut self, at: usize, own: Identity, plan: &Plan, warned: bool) {
+        let seats = plan.founders.iter().map(|founder| Seat {
+            id: plan.identity(founder).member,
+            ordinal: founder.name.strip_prefix("etcd-").and_then(|ordinal| ordinal.parse().ok()),
+            place: place_of(&founder.peer_urls[0]),
+            learner: false,
+            started: false,
+        });
+        let members = Shared::new(Members { seats: seats.collect(), removed: Vec::new() });
+        let raft = self.rafts.iter().position(|raft| raft.cluster == own.cluster).unwrap_or_else(|| {
+            let volumes = plan.founders.iter().map(|founder| (founder.nonce.0 >> 8) as u16).collect();
+            self.begin_raft(own, members.clone(), Position::default(), Origin::Founded { volumes, warned })
+        });
+        self.write_first_wal(at, raft, own, members);
+    }
+
+    /// Rule 9: a joining etcd exits unless a member answers with the very list that it was given.
+    fn join(&mut self, at: usize, own: Identity, roster: &Roster) {
+        let places: Vec<Option<u8>> = roster.iter().map(|member| place_of(&member.peer_urls[0])).collect();
+        let mut answers = places.iter().filter_map(|place| self.pods[self.dial(at, (*place)?)?].etcd());
+        let agrees = |wal: &&Wal| {
+            wal.view.seats.iter().map(|seat| seat.place).eq(places.iter().copied())
+                && wal.view.get(own.member).is_some()
+        };
+        match answers.find(agrees) {
+            Some(wal) => self.write_first_wal(at, wal.raft, own, wal.view.clone()),
+            None => self.restart(at),
+        }
+    }
+
+    fn write_first_wal(&mut self, at: usize, raft: usize, own: Identity, view: Shared<Members>) {
+        self.check_memory(raft, own);
+        let wal = Wal { raft, member: own.member, last: Position::default(), view, damaged: false };
+        (self.pods[at].volume.wal, self.pods[at].process) = (Some(wal), Process::Etcd { served: false });
+    }
+
+    fn force(&mut self, at: usize, own: Identity, intent: &Intent) {
+        self.check_winner(at);
+        let mut wal = self.pods[at].volume.wal.clone().expect("a survivor");
+        if self.rafts[wal.raft].has_served || matches!(self.rafts[wal.raft].origin, Origin::Founded { .. }) {
+            let mut detached = self.pods.iter().filter_map(|pod| pod.detached.as_ref());
+            let blind = detached.any(|volume| volume.wal.is_some() || volume.notes.first_start.is_some());
+            wal.view.edit(|members| members.force(own.member));
+            wal.raft = self.begin_raft(own, wal.view.clone(), wal.last, Origin::Forced { blind });
+        }
+        self.pods[at].volume.wal = Some(wal);
+        // It may yet be killed before it has elected itself.
+        self.pods[at].intent =
+            Some(Intent { step: Shared::new(Step::Launch(Launch::Rejoin(own))), ..intent.clone() });
+    }
+
+    fn begin_raft(
+        &mut self,
+        own: Identity,
+        members: Shared<Members>,
+        last: Position,
+        origin: Origin,
+    ) -> usize {
+        self.rafts.push(Raft {
+            cluster: own.cluster,
+            members,
+            last,
+            leader: None,
+            has_served: false,
+            origin,
+        });
+        self.rafts.len() - 1
+    }
+}

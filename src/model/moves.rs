@@ -1,0 +1,289 @@
+//! What can happen next, faults apart. This is the only place where the planner is asked for a step.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::cast::name;
+use super::faults::Fault;
+use super::shared::Shared;
+use super::sight::{LONG, place_of};
+use super::world::{End, Intent, Life, Pod, Process, World};
+use crate::cluster::{Facts, Member, MemberId, RollCall};
+use crate::plan::{Decision, Launch, Step, leave, recover, relay, start, tend};
+
+/// While a fault lasts, timeouts could repeat for ever. They are followed this often.
+const TIMEOUTS: u8 = 3;
+/// How many looks are kept for reuse.
+const REMEMBERED: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Actor {
+    /// `start`, and then the companion.
+    Container(usize),
+    Hook(usize),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    Decide(Actor, Intent),
+    /// Only once nothing else can happen.
+    DecideLate(Actor, Intent),
+    Act(Actor),
+    Relay(usize, u16),
+    /// The grace period is over.
+    Terminate(usize),
+    Recover(usize, RollCall),
+    Strike(Fault),
+    Heal,
+    End(End),
+}
+
+impl Actor {
+    pub fn pod(self) -> usize {
+        let (Self::Container(pod) | Self::Hook(pod)) = self;
+        pod
+    }
+}
+
+impl World {
+    pub fn moves(&self) -> Vec<Move> {
+        let moves: Vec<Move> = self.actors().flat_map(|actor| self.moves_of(actor)).collect();
+        if moves.iter().any(|next| matches!(next, Move::Act(_)))
+            || !moves.iter().all(|next| self.is_futile(next))
+        {
+            return moves;
+        }
+        let late =
+            |actor| Some(Move::DecideLate(actor, self.late(actor)?)).filter(|next| !self.is_futile(next));
+        let mut moves: Vec<Move> = Vec::new();
+        if self.is_whole() || self.timeouts < TIMEOUTS {
+            moves.extend(self.actors().filter_map(late));
+        }
+        if moves.is_empty() {
+            moves.extend(self.up().filter(|at| self.pods[*at].hook.is_some()).map(Move::Terminate));
+        }
+        if moves.is_empty() {
+            moves.extend(self.up().filter_map(|at| Some(Move::Recover(at, self.roll_call(at)?))));
+        }
+        if moves.is_empty() && self.is_whole() {
+            moves.push(Move::End(self.verdict()));
+        }
+        moves
+    }
+
+    pub fn after(&self, next: &Move) -> Option<Self> {
+        let mut world = match next {
+            Move::Strike(fault) => self.strike(*fault)?,
+            _ => self.clone(),
+        };
+        match next {
+            Move::Decide(actor, intent) => return Some(world.deciding(*actor, intent)),
+            Move::DecideLate(actor, intent) => {
+                world.timeouts += u8::from(!self.is_whole());
+                return Some(world.deciding(*actor, intent));
+            }
+            Move::Act(actor) => {
+                let intent = world.intent(*actor).take()?;
+                world.act(actor.pod(), intent);
+            }
+            Move::Relay(at, sources) => world.pods[*at].relays = *sources,
+            Move::Terminate(at) => world.restart(*at),
+            Move::Recover(at, call) => world.recover(*at, call),
+            Move::Heal => world.heal(),
+            Move::End(end) => world.end = Some(end.clone()),
+            Move::Strike(_) => {}
+        }
+        // A member that stops overtakes the others' steps, whatever has stopped it.
+        if matches!(next, Move::Terminate(_))
+            || matches!(next, Move::Act(Actor::Hook(at)) if self.is_done(*at))
+        {
+            world.overtake();
+        }
+        world.replicate();
+        world.do_chores();
+        world.check_progress();
+        Some(world)
+    }
+
+    fn is_done(&self, at: usize) -> bool {
+        self.intent_of(Actor::Hook(at)).is_some_and(|intent| matches!(*intent.step, Step::Done(_)))
+    }
+
+    fn deciding(mut self, actor: Actor, intent: &Intent) -> Self {
+        *self.intent(actor) = Some(intent.clone());
+        self.pods[actor.pod()].troubles.heard = None;
+        self
+    }
+
+    pub fn actors(&self) -> impl Iterator<Item = Actor> {
+        let hooks = self.up().filter(|at| self.pods[*at].hook.is_some());
+        self.up().map(Actor::Container).chain(hooks.map(Actor::Hook))
+    }
+
+    fn intent(&mut self, actor: Actor) -> &mut Option<Intent> {
+        match actor {
+            Actor::Container(at) => &mut self.pods[at].intent,
+            Actor::Hook(at) => &mut self.pods[at].hook.as_mut().expect("a hook").intent,
+        }
+    }
+
+    pub fn intent_of(&self, actor: Actor) -> Option<&Intent> {
+        match actor {
+            Actor::Container(at) => self.pods[at].intent.as_ref(),
+            Actor::Hook(at) => self.pods[at].hook.as_ref()?.intent.as_ref(),
+        }
+    }
+
+    pub fn moves_of(&self, actor: Actor) -> Vec<Move> {
+        thread_local!(static DECIDED: RefCell<HashMap<(u64, Actor), Vec<Move>>> = RefCell::default());
+        if self.intent_of(actor).is_some() {
+            return vec![Move::Act(actor)];
+        }
+        // Most states differ only in what the pods intend, which nobody can see.
+        DECIDED.with_borrow_mut(|decided| {
+            if decided.len() > REMEMBERED {
+                decided.clear();
+            }
+            decided.entry((self.appearance(), actor)).or_insert_with(|| self.decisions(actor)).clone()
+        })
+    }
+
+    /// A hash of all that a look depends on.
+    fn appearance(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.workload, self.replicas, &self.rafts, self.stranger).hash(&mut hasher);
+        for pod in &self.pods {
+            let Pod { ordinal, address, life, process, volume, relays, troubles, .. } = pod;
+            let is_overtaken = troubles.heard.as_ref().map(|(_, struck)| *struck < self.struck);
+            (ordinal, address, life, process, volume, relays, troubles, is_overtaken).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    fn decisions(&self, actor: Actor) -> Vec<Move> {
+        let (at, mut moves) = (actor.pod(), Vec::new());
+        let Some(facts) = self.look(actor) else { return moves };
+        let is_starting = actor == Actor::Container(at) && self.pods[at].process == Process::Start;
+        for facts in self.in_haste(at, &facts).iter().chain([&facts]) {
+            let decision = self.decide(actor, facts);
+            if is_starting && facts.is_complete() && self.is_held_back(at, &decision) {
+                moves.push(Move::End(End::Broken(format!(
+                    "promise 5: a member with data decides {decision:?}"
+                ))));
+            }
+            let next = self.intend(actor, decision).map(|intent| Move::Decide(actor, intent));
+            moves.extend(next.filter(|next| !moves.contains(next)));
+        }
+        if actor == Actor::Container(at) && !is_starting && self.relays(at, &facts) != self.pods[at].relays {
+            moves.push(Move::Relay(at, self.relays(at, &facts)));
+        }
+        moves
+    }
+
+    /// Nothing, if a companion is dead or rests.
+    pub fn look(&self, actor: Actor) -> Option<Facts> {
+        let (at, pod) = (actor.pod(), &self.pods[actor.pod()]);
+        let mut facts = self.glance(at);
+        if actor == Actor::Container(at) && pod.process != Process::Start {
+            facts.clock.waited = LONG;
+            if pod.troubles.companion_is_dead || (pod.relays == 0 && tend::all_is_well(&facts)) {
+                return None;
+            }
+        }
+        Some(self.survey(at, facts))
+    }
+
+    pub fn decide(&self, actor: Actor, facts: &Facts) -> Decision {
+        match actor {
+            Actor::Hook(_) => leave::plan(facts),
+            Actor::Container(at) if self.pods[at].process == Process::Start => start::plan(facts),
+            Actor::Container(_) => tend::plan(facts),
+        }
+    }
+
+    fn intend(&self, actor: Actor, decision: Decision) -> Option<Intent> {
+        let step =
+            decision.ok().filter(|step| matches!(actor, Actor::Hook(_)) || !matches!(step, Step::Done(_)))?;
+        let at = actor.pod();
+        let holds_data = |address| {
+            self.pods
+                .iter()
+                .any(|pod| pod.address == address && pod.life != Life::Absent && pod.volume.wal.is_some())
+        };
+        Some(Intent {
+            overtaken: self.pods[at].troubles.heard.as_ref().is_some_and(|(_, struck)| *struck < self.struck),
+            warned: matches!(&step, Step::Launch(Launch::Found(own, _)) if self.rafts.iter().all(|raft| raft.cluster != own.cluster))
+                && self
+                    .records_for(at)
+                    .is_some_and(|records| records.iter().any(|record| holds_data(record.address))),
+            step: Shared::new(step),
+        })
+    }
+
+    /// What is decided once every timeout has passed.
+    fn late(&self, actor: Actor) -> Option<Intent> {
+        let mut facts = self.look(actor).filter(|_| self.intent_of(actor).is_none())?;
+        let members = self.rafts.iter().flat_map(|raft| &raft.members.seats);
+        facts.clock.silence = members.map(|seat| (seat.id, LONG)).collect();
+        facts.clock.waited = LONG;
+        self.intend(actor, self.decide(actor, &facts))
+    }
+
+    /// Nothing, unless the timeouts make a difference.
+    pub fn after_timeouts(&self, at: usize) -> Option<Intent> {
+        let actor = Actor::Container(at);
+        self.late(actor).filter(|intent| !self.moves_of(actor).contains(&Move::Decide(actor, intent.clone())))
+    }
+
+    /// Whether a decision, carried out at once, leaves the world as it is: etcd refuses, or exits again.
+    fn is_futile(&self, next: &Move) -> bool {
+        let (Move::Decide(actor, intent) | Move::DecideLate(actor, intent)) = next else { return false };
+        let mut world = self.clone().deciding(*actor, intent);
+        if matches!(*intent.step, Step::Note(_) | Step::Done(_)) {
+            return false;
+        }
+        while let Some(later) = world.intent_of(*actor).and_then(|_| world.after(&Move::Act(*actor))) {
+            world = later;
+        }
+        world == *self
+    }
+
+    fn relays(&self, at: usize, facts: &Facts) -> u16 {
+        let sources = relay::sources(facts).into_iter().filter_map(|source| {
+            let pod = self.dial(at, place_of(&source.address.url)?)?;
+            source.candidates.contains(&self.pods[pod].etcd()?.member).then_some(1 << pod)
+        });
+        sources.fold(0, |all, one| all | one)
+    }
+
+    /// An honest person names a voter as gone only if its data exists nowhere, and `recover` asks for that.
+    pub fn roll_call(&self, at: usize) -> Option<RollCall> {
+        let pod = &self.pods[at];
+        let own = pod.etcd().filter(|_| !self.follows(at) && pod.volume.notes.recovery.is_none())?;
+        let exists = |id: MemberId| {
+            let volumes = self.pods.iter().flat_map(|pod| [&pod.volume].into_iter().chain(&pod.detached));
+            volumes.filter_map(|volume| volume.wal.as_ref()).any(|wal| wal.member == id)
+        };
+        let facts = self.survey(at, self.glance(at));
+        let assessment = recover::assess(&facts, &[]);
+        let is_lost = |voter: &Member| {
+            !exists(voter.id)
+                && self.rafts[own.raft].members.get(voter.id).is_some_and(|seat| seat.started)
+                && self.pods.iter().all(|pod| pod.life == Life::Absent || name(pod.ordinal) != voter.name)
+        };
+        let gone: Vec<String> = assessment
+            .voters
+            .iter()
+            .filter(|(voter, _)| is_lost(voter))
+            .map(|(voter, _)| voter.id.to_string())
+            .collect();
+        assessment.outcome.or_else(|_| recover::assess(&facts, &gone).outcome).ok()
+    }
+
+    pub fn recover(&mut self, at: usize, call: &RollCall) {
+        self.enrol(at, call);
+        self.restart(at);
+        self.overtake();
+    }
+}

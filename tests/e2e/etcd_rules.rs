@@ -1,0 +1,213 @@
+//! What the model in `src/model/` assumes of etcd, held against bare etcd. The numbers are the model's.
+
+use anyhow::{Result, ensure};
+use etcd_client::{Member, MemberAddOptions};
+
+use crate::harness::*;
+
+/// The first `founders` pods, without etcd-usher. A container that exits stays down.
+fn bare(founders: usize) -> Spec {
+    Spec::stateful_set().bare_etcd(0..founders).no_restarts()
+}
+
+fn url(ordinal: usize) -> String {
+    format!("http://etcd-{ordinal}.etcd:2380")
+}
+
+fn add_learner(via: &Pod, ordinal: usize) -> Result<u64> {
+    let learner = Some(MemberAddOptions::new().with_is_learner());
+    let added = via.call(async |etcd| etcd.member_add([url(ordinal)], learner).await)?;
+    Ok(added.member().unwrap().id())
+}
+
+fn promote(via: &Pod, id: u64) -> Result<()> {
+    via.call(async |etcd| etcd.member_promote(id).await).map(drop)
+}
+
+fn remove(via: &Pod, id: u64) -> Result<()> {
+    via.call(async |etcd| etcd.member_remove(id).await).map(drop)
+}
+
+/// Starts a pod that was added, and tells it that these are the members.
+fn join(pod: &Pod, members: usize) {
+    pod.edit(|spec| spec.bare_etcd(0..members).env("ETCD_INITIAL_CLUSTER_STATE", "existing"));
+    if pod.exists() { pod.run() } else { pod.create() }
+}
+
+fn member(via: &Pod, ordinal: usize) -> Member {
+    let members = eventually("etcd lists its members", || via.members());
+    members.into_iter().find(|member| member.peer_urls() == [url(ordinal)]).expect("a member")
+}
+
+/// A request may time out on a busy machine, but it must never succeed.
+#[track_caller]
+fn is_refused<T>(why: &str, request: impl Fn() -> Result<T>) {
+    eventually(&format!("etcd says {why:?}"), || {
+        let Err(error) = request() else { panic!("etcd agreed, and should have said {why:?}") };
+        ensure!(format!("{error:#}").contains(why), error);
+        Ok(())
+    });
+}
+
+#[test]
+fn rule_1_a_voter_without_quorum_serves_no_read_and_makes_no_change() {
+    sandbox(|| {
+        let cluster = bare(2).found(2);
+        let [first, second] = cluster.pods();
+        let id = second.member_id();
+
+        second.stop();
+
+        assert!(first.get("any").is_err());
+        assert!(remove(&first, id).is_err());
+        assert_eq!(eventually("it gives its own view", || first.members()).len(), 2);
+    });
+}
+
+#[test]
+fn rule_2_a_member_has_no_client_urls_until_it_has_run() {
+    sandbox(|| {
+        let cluster = bare(3).deploy();
+        cluster.create(0..2);
+        let [first, _, late] = cluster.pods();
+        until("two of three founders take writes", || first.takes_writes());
+
+        assert_eq!(member(&first, 2).name(), "etcd-2");
+        assert!(member(&first, 2).client_urls().is_empty());
+
+        late.create();
+        until("the late founder is announced", || !member(&first, 2).client_urls().is_empty());
+    });
+}
+
+#[test]
+fn rule_3_one_learner_is_added_at_a_time_at_a_url_of_its_own() {
+    sandbox(|| {
+        let cluster = bare(1).found(1);
+        let voter = cluster.pod(0);
+
+        is_refused("Peer URLs already exists", || add_learner(&voter, 0));
+        eventually("a learner is added", || add_learner(&voter, 1));
+        is_refused("too many learner members", || add_learner(&voter, 2));
+
+        assert!(member(&voter, 1).name().is_empty() && member(&voter, 1).client_urls().is_empty());
+        until("the learner costs no quorum", || voter.takes_writes());
+    });
+}
+
+#[test]
+fn rules_3_and_5_a_dead_voter_blocks_every_change_but_its_own_removal() {
+    sandbox(|| {
+        let cluster = bare(3).deploy();
+        cluster.create(0..2);
+        let [first, second] = cluster.pods();
+        until("two of three founders take writes", || first.takes_writes());
+
+        is_refused("unhealthy cluster", || add_learner(&first, 3));
+        is_refused("unhealthy cluster", || remove(&first, second.member_id()));
+
+        let dead = member(&first, 2).id();
+        eventually("the dead voter is removed", || remove(&first, dead));
+        eventually("a learner is added", || add_learner(&first, 3));
+    });
+}
+
+#[test]
+fn rules_1_and_4_a_learner_serves_no_read_and_is_promoted_once_it_has_caught_up_dead_or_alive() {
+    sandbox(|| {
+        let cluster = bare(1).found(1);
+        let [voter, learner] = cluster.pods();
+        let id = eventually("a learner is added", || add_learner(&voter, 1));
+        is_refused("in sync with leader", || promote(&voter, id));
+
+        join(&learner, 2);
+        is_refused("not supported for learner", || learner.get("any"));
+        cluster.write(1);
+        let index = eventually("the voter tells its index", || voter.status()).raft_index();
+        until("the learner has caught up", || {
+            learner.status().is_ok_and(|status| status.raft_index() >= index)
+        });
+        learner.stop();
+
+        eventually("the dead learner is promoted", || promote(&voter, id));
+        assert!(!voter.takes_writes(), "that has cost quorum");
+    });
+}
+
+#[test]
+fn rule_5_the_last_voter_is_never_removed() {
+    sandbox(|| {
+        let cluster = bare(1).found(1);
+        let voter = cluster.pod(0);
+
+        is_refused("not enough started members", || remove(&voter, voter.member_id()));
+    });
+}
+
+#[test]
+fn rule_6_a_removed_member_exits_when_it_meets_a_peer() {
+    sandbox(|| {
+        let cluster = bare(3).found(3);
+        let [first, _, removed] = cluster.pods();
+        let id = removed.member_id();
+        removed.stop();
+        eventually("it is removed while it is down", || remove(&first, id));
+
+        removed.clear_log();
+        removed.run();
+
+        removed.wait_for_log("permanently removed");
+        until("it has exited", || !removed.is_running());
+    });
+}
+
+#[test]
+fn rule_7_one_way_of_dialling_is_enough_and_a_url_has_one_member() {
+    sandbox(|| {
+        let cluster = bare(2).found(2);
+        let [first, second] = cluster.pods();
+        let id = second.member_id();
+        let relocate = |url: String| first.call(async |etcd| etcd.member_update(id, [url]).await);
+
+        is_refused("Peer URLs already exists", || relocate(url(0)));
+        eventually("the member is parked", || relocate("http://127.0.0.9:1".into()));
+        second.stop();
+        second.run();
+
+        until("the two have quorum again", || second.takes_writes());
+    });
+}
+
+#[test]
+fn rule_8_forcing_keeps_both_ids_and_removes_everybody_else() {
+    sandbox(|| {
+        let cluster = bare(2).found(2);
+        let [survivor, other] = cluster.pods();
+        let ids = (survivor.cluster_id(), survivor.member_id());
+        other.stop();
+        survivor.stop();
+
+        survivor.edit(|spec| spec.env("ETCD_FORCE_NEW_CLUSTER", "true")).run();
+
+        cluster.settle_among(&[&survivor], 1);
+        assert_eq!((survivor.cluster_id(), member(&survivor, 0).id()), ids);
+        other.run();
+        other.wait_for_log("permanently removed");
+    });
+}
+
+#[test]
+fn rule_9_a_joiner_exits_unless_its_list_is_the_clusters() {
+    sandbox(|| {
+        let cluster = bare(1).found(1);
+        let [voter, joiner] = cluster.pods();
+        let id = eventually("a learner is added", || add_learner(&voter, 1));
+
+        join(&joiner, 3);
+        joiner.wait_for_log("member count is unequal");
+        until("it has exited", || !joiner.is_running());
+
+        join(&joiner, 2);
+        assert_eq!(joiner.member_id(), id);
+    });
+}
