@@ -117,7 +117,7 @@ impl<'a> Cluster<'a> {
 
     pub fn etcdctl(&self, pod: &str, args: &[&str]) -> Result<String> {
         let user = self.access.root_password.map(|password| format!("--user=root:{password}"));
-        let mut command = vec!["exec", pod, "--", "etcdctl"];
+        let mut command = vec!["exec", pod, "--", "etcdctl", "--dial-timeout=20s", "--command-timeout=20s"];
         command.extend(user.as_deref());
         self.namespace.kubectl(&[&command, args].concat())
     }

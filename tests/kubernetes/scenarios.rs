@@ -110,6 +110,7 @@ fn tls_and_auth(ns: &Namespace) -> Result<()> {
             "replicas": replicas,
             "tls": {"enabled": true, "secretName": "clients", "peerSecretName": "peers"},
             "auth": {"enabled": true, "rootPassword": PASSWORD},
+            "etcd": {"flags": {"bcrypt-cost": CHEAP_LOGINS}},
             "networkPolicy": {"enabled": true},
         }))
     };
@@ -194,6 +195,7 @@ fn restore(ns: &Namespace) -> Result<()> {
             "replicas": replicas,
             "tls": {"enabled": true, "secretName": "certificate"},
             "auth": {"enabled": true, "rootPassword": PASSWORD},
+            "etcd": {"flags": {"bcrypt-cost": CHEAP_LOGINS}},
             "networkPolicy": {"enabled": true},
             "snapshot": {
                 "enabled": true,
@@ -305,6 +307,9 @@ fn power_loss(ns: &Namespace) -> Result<()> {
 
 /// How many nodes of the cluster under test take ordinary pods.
 const NODES: usize = 3;
+
+/// At etcd's default cost, a login on a starved test machine outlasts the clients' time-outs.
+const CHEAP_LOGINS: u32 = 4;
 
 fn delete_pods(ns: &Namespace, args: &[&str]) -> Result<()> {
     ns.kubectl(&[&["delete", "pods"], args].concat()).map(drop)

@@ -8,6 +8,7 @@ metadata:
 spec:
   secretName: {{ include "etcd.tlsSecret" . }}
   issuerRef: {{- toYaml .Values.tls.certManager.issuerRef | nindent 4 }}
+  commonName: {{ $name }}
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
   # Members present this certificate to each other as clients too.
   usages: [digital signature, server auth, client auth]
