@@ -77,11 +77,12 @@ spec:
             periodSeconds: 3
             timeoutSeconds: 3
           # This passes while a member waits or loads its data, so there is no startup probe.
+          # It is patient, because a restart makes things worse for a member that is short of CPU.
           livenessProbe:
-            exec: {command: [etcd-usher, probe, live]}
-            periodSeconds: 10
-            timeoutSeconds: 3
-            failureThreshold: 6
+            exec: {command: [etcd-usher, probe, live, --probe-timeout=12s]}
+            periodSeconds: 20
+            timeoutSeconds: 15
+            failureThreshold: 5
           resources:
             requests: {cpu: 100m, memory: 512Mi}
             limits: {memory: 2Gi}
