@@ -65,6 +65,8 @@ pub struct Genesis {
     pub delete_data: bool,
     /// The retirees' manifest, while it exists.
     pub manifest: Option<PathBuf>,
+    /// The words in it. A member that it names would end with it.
+    pub manifest_words: Vec<String>,
     /// For how long each member has served every read.
     pub served: BTreeMap<MemberId, Duration>,
 }

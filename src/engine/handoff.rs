@@ -26,13 +26,23 @@ impl Handoff {
     fn read(&self) -> Result<Genesis> {
         let dirs =
             self.retirees.iter().filter_map(|(name, dir)| Some(volume(dir.as_ref()?).as_retiree(name)));
+        let manifest = self.manifest.clone().filter(|manifest| manifest.exists());
+        let text = manifest
+            .as_deref()
+            .map(|path| files::read_text(path, files::LARGE))
+            .transpose()?
+            .unwrap_or_default();
         Ok(Genesis {
+            manifest_words: text
+                .split(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c))
+                .map(Into::into)
+                .collect(),
             retirees: self.retirees.iter().map(|(name, _)| name.clone()).collect(),
             dirs: dirs.collect::<Result<_>>()?,
             successors: self.successors.clone(),
             settle: self.settle,
             delete_data: self.delete_data,
-            manifest: self.manifest.clone().filter(|manifest| manifest.exists()),
+            manifest,
             served: BTreeMap::new(),
         })
     }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::{Change, Decision, PodStep, Proof, Step, Wait, change, start};
-use crate::cluster::{Answer, Backed, Dir, Facts, Genesis, Member, Read, Retirement};
+use crate::cluster::{Answer, Backed, Dir, Facts, Genesis, Member, Read, Retirement, quorum};
 
 /// The facts must be complete.
 pub fn plan(facts: &Facts, genesis: &Genesis) -> Decision {
@@ -27,7 +27,7 @@ pub fn plan(facts: &Facts, genesis: &Genesis) -> Decision {
     }
     match retiree {
         Some(retiree) => retire(facts, backed, retiree, &successors),
-        None => clear_away(genesis),
+        None => nobody_is_forgotten(backed, genesis).and_then(|()| clear_away(genesis)),
     }
 }
 
@@ -98,6 +98,16 @@ fn retire(facts: &Facts, backed: Backed<'_>, retiree: &Member, successors: &[&Me
         }
         _ => change::remove(facts, backed, retiree, "its successors have taken over".into()),
     }
+}
+
+/// A slip in a name must not take the manifest away from under a member that still votes.
+fn nobody_is_forgotten(backed: Backed<'_>, genesis: &Genesis) -> Result<(), Wait> {
+    let succeeds = |member: &Member| genesis.successors.contains(&member.name);
+    let is_safe = quorum::holds(backed.roster.voters(), succeeds);
+    let is_at_risk =
+        |member: &&Member| !succeeds(member) && (!is_safe || genesis.manifest_words.contains(&member.name));
+    let at_risk: Vec<Member> = backed.roster.iter().filter(is_at_risk).cloned().collect();
+    if genesis.manifest.is_none() || at_risk.is_empty() { Ok(()) } else { Err(Wait::Forgotten(at_risk)) }
 }
 
 /// A quorum-backed list lacks every retiree. The manifest goes last, since `handoff` itself may run from it.

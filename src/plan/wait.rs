@@ -90,6 +90,7 @@ pub enum Wait {
     Rollout(Vec<Member>),
     RolloutTurn,
     Successors(Vec<String>),
+    Forgotten(Vec<Member>),
     Settling(String, Duration),
     WrongDir {
         dir: PathBuf,
@@ -200,7 +201,7 @@ impl Wait {
             Self::Unseen => "unseen",
             Self::Rollout(_) => "rollout",
             Self::RolloutTurn => "rollout-turn",
-            Self::Successors(_) => "successors",
+            Self::Successors(_) | Self::Forgotten(_) => "successors",
             Self::Settling(..) => "settling",
             Self::WrongDir { .. } => "wrong-dir",
             Self::InUse(_) => "in-use",
@@ -480,6 +481,11 @@ impl fmt::Display for Wait {
                 f,
                 "a new manifest reaches one node at a time, and it is another's turn. That lapses after {}",
                 seconds(super::rollout::TURN)
+            ),
+            Self::Forgotten(members) => write!(
+                f,
+                "the manifest stays, since it may run {}. Name each member with --retire or --successors",
+                join(members, " and ")
             ),
             Self::Successors(names) => write!(
                 f,

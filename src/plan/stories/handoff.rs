@@ -21,6 +21,7 @@ fn genesis() -> Genesis {
         settle: secs(60),
         delete_data: false,
         manifest: Some("/genesis.yaml".into()),
+        manifest_words: (0..4).map(name).collect(),
         served: (0..5).map(|pod| (id(pod), secs(60))).collect(),
     }
 }
@@ -114,4 +115,13 @@ fn a_retired_dir_rejoins_while_it_is_a_member_and_never_joins_or_founds() {
     assert_eq!(retired(listed(0, 3).with_data().voters(1..3).serving(1..3)), "wait: retired");
     assert_eq!(retired(listed(0, 3).voters(1..3).serving(1..3)), "wait: retired");
     assert_eq!(retired(listed(0, 3).empty(1..3)), "wait: retired");
+}
+
+#[test]
+fn a_mistyped_name_does_not_take_the_manifest_from_a_voter() {
+    let mistyped = Genesis { retirees: vec!["etcd0".into()], dirs: Vec::new(), ..genesis() };
+    let three_successors = Genesis { successors: (2..5).map(name).collect(), ..mistyped.clone() };
+    assert_eq!(five().serving(0..5).handoff(&three_successors), "wait: successors");
+    let unnamed = Genesis { manifest_words: Vec::new(), ..mistyped };
+    assert_eq!(five().serving(0..5).handoff(&unnamed), "wait: successors");
 }
