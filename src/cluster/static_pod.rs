@@ -27,6 +27,10 @@ pub struct StaticPod {
     pub lingering: bool,
     /// kubelet has yet to replace the etcd that ran when the manifest changed.
     pub restarting: bool,
+    /// etcd has not served for long enough to vouch for its manifest.
+    pub on_probation: bool,
+    /// No etcd runs, and none has served for as long as a first start may take.
+    pub is_dead: bool,
     pub turn: Turn,
 }
 

@@ -21,6 +21,9 @@ impl Etcd {
         });
         match granted.await {
             Err(Error::Etcd(why)) if why.contains("lease already exists") => Ok(false),
+            Err(Error::Etcd(why)) if why.contains("space exceeded") => Err(Error::Etcd(format!(
+                "{why}. The turn is a lease: compact, defragment and disarm the alarm first"
+            ))),
             other => other.map(|_| true),
         }
     }

@@ -6,7 +6,7 @@
 //! in membership.
 
 use super::tend::{self, Chore};
-use super::{Decision, Launch, PodStep, Step, Wait, explain, leave, rollout, start};
+use super::{Decision, Launch, PodStep, Step, Wait, change, explain, leave, rollout, start};
 use crate::cluster::{Answer, Disk, Facts, Identity, Leave, Manifest, StaticPod};
 
 pub fn plan(facts: &Facts, pod: &StaticPod) -> Decision {
@@ -47,10 +47,29 @@ pub fn retire(facts: &Facts) -> Decision {
     }
     match facts.disk.identity() {
         None if is_port_taken(facts)? => Err(Wait::Unseen),
+        None => retire_without_data(facts),
         Some(own) if facts.backed(own.cluster).is_none_or(|list| list.roster.get(own.member).is_some()) => {
             Ok(step)
         }
         _ => stop("this node is retired"),
+    }
+}
+
+/// A lost disk is a common reason to retire a node, and its member must not stay behind.
+fn retire_without_data(facts: &Facts) -> Decision {
+    if !facts.is_complete() {
+        return Err(Wait::Looking);
+    }
+    let Some(backed) = start::our_cluster(facts)? else {
+        return facts
+            .clusters()
+            .first()
+            .map_or_else(|| stop("this node is retired"), |c| Err(Wait::for_list(facts, *c)));
+    };
+    match backed.roster.iter().find(|member| member.is_at_any(&facts.me.peer_urls)) {
+        Some(former) if !facts.is_silent(backed.cluster, former) => Err(Wait::SeatTaken(former.clone())),
+        Some(former) => change::remove(facts, backed, former, "its node is retired".into()),
+        None => stop("this node is retired"),
     }
 }
 
@@ -63,6 +82,12 @@ fn with_data(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
             return seal(facts, pod, own);
         }
         _ => {}
+    }
+    // `start` looks for a rival only while its own cluster lacks quorum, which a lone voter never does.
+    let listed = facts.listing.known().map_or(&[][..], |listed| &listed.clusters);
+    if let Some(rival) = listed.iter().find(|cluster| **cluster != own.cluster && facts.has_quorum(**cluster))
+    {
+        return Err(Wait::TwoClusters(own.cluster, *rival));
     }
     let tended = match tend::plan(facts) {
         _ if pod.restarting => Err(Wait::StaticPod),
@@ -85,7 +110,7 @@ fn seal(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
     let answers = facts.find(own.cluster, own.member).and_then(|peer| peer.running()?.client.as_ref());
     let roster = facts.backed(own.cluster).map(|backed| backed.roster).filter(|_| answers.is_some());
     match roster.and_then(|roster| Some((roster.get(own.member)?, roster.voters().count()))) {
-        Some((me, 3..)) if me.started && !me.learner => rollout::plan(facts, pod, own),
+        Some((me, 3..)) if me.started && !me.learner && !pod.overdue => rollout::plan(facts, pod, own),
         Some((me, _)) if me.started => write(pod, Launch::Rejoin(own)),
         _ if pod.overdue => write(pod, Launch::Rejoin(own)),
         _ => Err(explain(facts, Wait::StaticPod)),
@@ -100,6 +125,8 @@ fn without_data(facts: &Facts, pod: &StaticPod, for_start: Decision) -> Decision
             Err(_) => true,
         };
         return match (pod.overdue, stands || pod.running) {
+            // It has started well, in another folder than the one that is mounted here.
+            (true, _) if !pod.running && is_port_taken(facts)? => Err(Wait::Unseen),
             (true, _) => stop("its first start has timed out"),
             (false, true) => Err(explain(facts, Wait::StaticPod)),
             (false, false) => stop("its first start no longer fits the cluster"),

@@ -9,7 +9,9 @@ use super::{Decision, Launch, PodStep, Step, Wait, change, explain};
 use crate::cluster::{Backed, Facts, Identity, Member, StaticPod, Turn, quorum};
 
 /// How long the lease lasts.
-pub const TURN: Duration = Duration::from_secs(120);
+pub const TURN: Duration = Duration::from_secs(180);
+/// For how many periods a new etcd must serve before the turn passes. A bad liveness probe takes a while.
+pub const PROBATION: u32 = 6;
 /// kubelet sees a new manifest within 20 s, and gives the old pod 30 s to end. One that changes nothing
 /// that kubelet cares about restarts nothing.
 pub const RESTART: Duration = Duration::from_secs(60);
@@ -18,7 +20,13 @@ const IN_TIME: Duration = Duration::from_secs(30);
 
 /// The manifest is to be replaced.
 pub(super) fn plan(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
-    let backed = facts.backed(own.cluster).ok_or_else(|| Wait::for_list(facts, own.cluster))?;
+    let Some(backed) = facts.backed(own.cluster) else {
+        // The quorum for a turn may need this very member, and a dead one has nothing to lose.
+        return match pod.is_dead && facts.is_complete() && !facts.has_quorum(own.cluster) {
+            true => Ok(Step::Pod(PodStep::Write(Launch::Rejoin(own)))),
+            false => Err(Wait::for_list(facts, own.cluster)),
+        };
+    };
     let (cluster, via) = (backed.cluster, backed.via.clone());
     let step = match (can_be_spared(facts, backed, own), pod.turn) {
         (Ok(()), Turn::Open) => PodStep::TakeTurn { cluster, via },
@@ -31,10 +39,10 @@ pub(super) fn plan(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
     Ok(Step::Pod(step))
 }
 
-/// Ends this node's turn, once its new etcd serves.
+/// Ends this node's turn, once its new etcd has served for a while.
 pub(super) fn finish(facts: &Facts, pod: &StaticPod, own: Identity) -> Option<Step> {
     let via = facts.serving(own.cluster, own.member)?.clone();
-    (matches!(pod.turn, Turn::Mine(_)) && !pod.restarting)
+    (matches!(pod.turn, Turn::Mine(_)) && !pod.restarting && !pod.on_probation)
         .then_some(Step::Pod(PodStep::EndTurn { cluster: own.cluster, via }))
 }
 
@@ -45,7 +53,7 @@ fn can_be_spared(facts: &Facts, backed: Backed<'_>, own: Identity) -> Result<(),
     let me = backed.roster.get(own.member);
     let absent = change::absent(facts, backed, me);
     let survives = quorum::holds(backed.roster.voters(), |voter| voter.id != own.member && serves(voter));
-    match survives && (absent.is_empty() || !me.is_some_and(serves)) {
+    match survives && (absent.is_empty() || (facts.is_complete() && !me.is_some_and(serves))) {
         true => Ok(()),
         false => Err(Wait::Rollout(absent)),
     }

@@ -454,7 +454,8 @@ impl fmt::Display for Wait {
             Self::StaticPod => write!(
                 f,
                 "the manifest is in place, and the etcd that it describes does not answer yet. If that lasts, \
-                 read the static pod's log, and kubelet's"
+                 read the static pod's log, and kubelet's. If etcd dies over its data, move member/ away, \
+                 and it joins again"
             ),
             Self::Stopping => write!(
                 f,

@@ -34,7 +34,11 @@ pub const ALL: &[Setting] = &[
     valued("USHER_LEAVE", "WHEN", "When prestop removes the member: auto (the default), always or never"),
     switch("USHER_KUBE_API", "Read the StatefulSet's replica count from the Kubernetes API"),
     valued("USHER_PRUNE_AFTER", "TIME", "How long a departed voter may be silent, or never. Default: 5m"),
-    valued("USHER_LEARNER_TIMEOUT", "TIME", "How long a learner may be silent. Default: 60s"),
+    valued(
+        "USHER_LEARNER_TIMEOUT",
+        "TIME",
+        "How long a learner may be silent. Default: 60s, or 3m with endpoints",
+    ),
     switch(
         "USHER_ORDERED_READY",
         "For an OrderedReady StatefulSet: also be ready while more pods are needed",

@@ -53,6 +53,8 @@ pub fn read(variables: &Variables, etcd: &EtcdSettings) -> Result<Policy> {
     let leave = variables.parse(&["USHER_LEAVE"], |text| choice(text, &leaves))?;
     let prune_after =
         |text: &str| if text.eq_ignore_ascii_case("never") { Ok(None) } else { duration(text).map(Some) };
+    // An anchor's learner is added before kubelet has pulled the image.
+    let is_static_pod = matches!(discovery, Discovery::Endpoints(_));
     Ok(Policy {
         size,
         max_voters,
@@ -72,7 +74,7 @@ pub fn read(variables: &Variables, etcd: &EtcdSettings) -> Result<Policy> {
             .unwrap_or(Some(Duration::from_secs(300))),
         learner_timeout: variables
             .parse(&["USHER_LEARNER_TIMEOUT"], duration)?
-            .unwrap_or(Duration::from_secs(60)),
+            .unwrap_or(Duration::from_secs(if is_static_pod { 180 } else { 60 })),
         token: etcd.get("initial-cluster-token").unwrap_or_default().to_owned(),
         restore: upkeep::restore(variables)?,
         defrag: upkeep::defrag(variables, etcd)?,

@@ -35,7 +35,9 @@ impl Copies {
     }
 
     pub fn place(&self) -> Result<()> {
-        super::place(self.0.iter().map(|copy| (copy.transfer.dest.as_path(), &copy.bytes[..])))
+        super::place(self.0.iter().map(|copy| (copy.transfer.dest.as_path(), &copy.bytes[..])))?;
+        ensure!(!self.are_due(), "the copies do not keep their contents, or their mode of 0600");
+        Ok(())
     }
 
     /// A key belongs to the certificate that is named like it, or else to any of them.

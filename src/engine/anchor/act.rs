@@ -23,7 +23,11 @@ impl Engine {
 
     pub(super) async fn act_on_pod(&mut self, anchor: &mut Anchor, step: &PodStep) -> Result<()> {
         match step {
-            PodStep::Copy => anchor.sources()?.1.place(),
+            PodStep::Copy => {
+                let copied = anchor.sources()?.1.place();
+                anchor.copy_fault = copied.as_ref().err().map(|error| (Instant::now(), format!("{error:#}")));
+                copied
+            }
             PodStep::Write(launch) => self.write_manifest(anchor, launch).await,
             PodStep::Restore => {
                 let written = self.setup.volume.written().context("its copy is gone")?;

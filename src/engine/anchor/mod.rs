@@ -37,12 +37,25 @@ pub struct Anchor {
     replaced: Option<Run>,
     /// When the turn was asked for, and whether it was granted.
     turn: Option<(Instant, bool)>,
+    /// Whether etcd serves, and since when that has been so.
+    serving: (bool, Instant),
+    /// Why the last copy did not work. It is tried again after a period.
+    copy_fault: Option<(Instant, String)>,
 }
 
 impl Anchor {
     pub fn new(orders: Anchoring) -> Self {
         let sources = orders.read_sources();
-        Self { orders, sources, inspected: None, last_manifest: None, replaced: None, turn: None }
+        Self {
+            orders,
+            sources,
+            inspected: None,
+            last_manifest: None,
+            replaced: None,
+            turn: None,
+            serving: (false, Instant::now()),
+            copy_fault: None,
+        }
     }
 
     fn sources(&self) -> Result<&(Template, Copies)> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Anchor, Engine};
 use crate::cluster::{Address, Disk, Manifest, Route, StaticPod, Turn};
-use crate::plan::rollout::{RESTART, TURN};
+use crate::plan::rollout::{PROBATION, RESTART, TURN};
 use crate::static_pod::{self, Placed};
 use crate::volume::{Run, Written};
 
@@ -40,16 +40,26 @@ impl Engine {
             anchor.last_manifest = Some(Instant::now());
         }
         let replaces = written.as_ref().and_then(|written| written.replaces.clone());
+        let restarting = age.is_some_and(|age| age < RESTART) && self.still_runs(anchor, replaces).await;
+        let serves = !restarting && self.facts.local().is_some_and(|local| local.read.shows_quorum());
+        if serves != anchor.serving.0 {
+            anchor.serving = (serves, Instant::now());
+        }
+        let (since, period) = (anchor.serving.1.elapsed(), anchor.orders.period);
+        let copy_fault =
+            anchor.copy_fault.clone().filter(|(at, _)| at.elapsed() < period).map(|(_, why)| why);
         Ok(StaticPod {
+            on_probation: !serves || since < period * PROBATION,
+            is_dead: !serves && !running && since >= anchor.orders.first_start_timeout,
             pause,
-            fault: sealed.as_ref().err().map(|error| format!("{error:#}")),
-            copies_due: sealed.is_ok() && anchor.sources()?.1.are_due(),
+            copies_due: sealed.is_ok() && copy_fault.is_none() && anchor.sources()?.1.are_due(),
+            fault: sealed.as_ref().err().map(|error| format!("{error:#}")).or(copy_fault),
             manifest: classify(placed.as_ref(), written.as_ref(), sealed.as_ref().ok()),
             has_copy: written.is_some_and(|written| written.first_start.is_none()),
             overdue: age.is_some_and(|age| age >= anchor.orders.first_start_timeout),
             running,
             lingering: anchor.last_manifest.is_some_and(|seen| seen.elapsed() < anchor.orders.period),
-            restarting: age.is_some_and(|age| age < RESTART) && self.still_runs(anchor, replaces).await,
+            restarting,
             turn: anchor.turn(),
         })
     }

@@ -196,3 +196,36 @@ fn prestop_retires_the_member_and_then_the_manifest() {
     assert!(retire(node(3, 3).with_data().serving(0..3), Leave::Always).starts_with("remove the manifest"));
     assert_eq!(retire(healthy(3).with(|facts| facts.disk = Disk::Empty), Leave::Always), "wait: unseen");
 }
+
+#[test]
+fn the_turn_passes_only_once_the_new_etcd_has_proved_itself() {
+    let written = StaticPod { turn: Turn::Mine(secs(9)), on_probation: true, ..pod(Manifest::Current) };
+    assert_eq!(healthy(3).anchor(&written), "the membership is in order");
+}
+
+#[test]
+fn a_mended_template_reaches_a_dead_member_without_quorum() {
+    let dead = StaticPod { is_dead: true, ..pod(Manifest::Outdated) };
+    assert_eq!(node(0, 3).with_data().stranded([1]).anchor(&dead), REJOIN);
+    assert_eq!(node(0, 3).with_data().serving(1..3).anchor(&dead), "ask for the turn to restart this member");
+}
+
+#[test]
+fn a_first_start_that_serves_from_another_folder_is_not_timed_out() {
+    let overdue = StaticPod { overdue: true, ..pod(Manifest::FirstStart(identity(0))) };
+    assert_eq!(node(0, 1).serving([0]).anchor(&overdue), "wait: unseen");
+}
+
+#[test]
+fn a_founding_manifest_does_not_outlast_its_time_out() {
+    let first = pod(Manifest::FirstStart(identity(0)));
+    let scene = healthy(3).silent([2]).noting(blank(0));
+    assert_eq!(scene.anchor(&first), "wait: rollout");
+    assert_eq!(scene.anchor(&StaticPod { overdue: true, ..first }), REJOIN);
+}
+
+#[test]
+fn a_node_without_its_disk_is_retired_with_its_member() {
+    let scene = node(2, 3).serving(0..2).with(|facts| facts.policy.leave = Leave::Always);
+    assert_eq!(scene.tell(anchor::retire(&scene.facts)), "ask etcd-0 to remove a2");
+}
