@@ -31,13 +31,18 @@ pub fn parse(text: &str) -> Result<Config> {
         _ => bail!("it must be a YAML mapping of settings"),
     };
     let mut flat = BTreeMap::new();
-    flatten(&mut document, "", &mut flat)?;
+    flatten(&mut document, "", &mut flat, true)?;
     serde_json::to_value(&document).context("its keys must be plain words")?;
     Ok(Config { document, flat })
 }
 
 /// Also writes switches as `true` and `false`, since etcd reads YAML 1.1 and this parser YAML 1.2.
-fn flatten(section: &mut Mapping, prefix: &str, flat: &mut BTreeMap<String, String>) -> Result<()> {
+fn flatten(
+    section: &mut Mapping,
+    prefix: &str,
+    flat: &mut BTreeMap<String, String>,
+    is_top: bool,
+) -> Result<()> {
     // etcd matches keys without regard to case, so `Data-Dir` would compete with the key that is added.
     let lower = |key: Value| key.as_str().map(|key| key.to_ascii_lowercase().into()).unwrap_or(key);
     *section = std::mem::take(section).into_iter().map(|(key, value)| (lower(key), value)).collect();
@@ -45,10 +50,17 @@ fn flatten(section: &mut Mapping, prefix: &str, flat: &mut BTreeMap<String, Stri
         let key = format!("{prefix}{}", key.as_str().unwrap_or_default());
         let text = match (key.as_str(), &mut *value) {
             ("client-transport-security", Value::Mapping(inner)) => {
-                flatten(inner, "", flat).map(|()| None)?
+                flatten(inner, "", flat, false).map(|()| None)?
             }
             ("peer-transport-security", Value::Mapping(inner)) => {
-                flatten(inner, "peer-", flat).map(|()| None)?
+                flatten(inner, "peer-", flat, false).map(|()| None)?
+            }
+            ("discovery-config", Value::Mapping(inner)) => flatten(inner, "", flat, false).map(|()| None)?,
+            // etcd reads these only inside the two sections.
+            _ if is_top
+                && ["cert-file", "key-file", "ca-file", "auto-tls"].iter().any(|tls| key.ends_with(tls)) =>
+            {
+                None
             }
             (_, Value::String(text)) => Some(text.trim().to_owned()),
             (_, Value::Bool(switch)) => Some(switch.to_string()),
