@@ -26,6 +26,7 @@ use crate::cluster::Url;
 use crate::tls::Tls;
 
 const CONNECTIONS: usize = 256;
+const STREAM_DELAY: Duration = Duration::from_secs(2);
 const CONNECTION_LIFE: Duration = Duration::from_secs(3);
 
 /// A path and its content type, and its body whenever it has one.
@@ -123,7 +124,14 @@ async fn answer(io: impl AsyncRead + AsyncWrite + Unpin, content: Content) -> Re
                 response
             }
         };
-        std::future::ready(Ok::<_, Infallible>(response))
+        // A refused stream is dialled again ten times a second, each time with a TLS handshake and DNS lookups.
+        let is_stream = request.uri().path().starts_with("/raft/stream/");
+        async move {
+            if is_stream {
+                sleep(STREAM_DELAY).await;
+            }
+            Ok::<_, Infallible>(response)
+        }
     };
     Ok(http1::Builder::new()
         .max_buf_size(16 << 10)

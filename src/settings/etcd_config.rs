@@ -55,7 +55,9 @@ fn flatten(
             ("peer-transport-security", Value::Mapping(inner)) => {
                 flatten(inner, "peer-", flat, false).map(|()| None)?
             }
-            ("discovery-config", Value::Mapping(inner)) => flatten(inner, "", flat, false).map(|()| None)?,
+            ("discovery-config", Value::Mapping(inner)) => {
+                flatten(inner, "discovery-", flat, false).map(|()| None)?
+            }
             // etcd reads these only inside the two sections.
             _ if is_top
                 && ["cert-file", "key-file", "ca-file", "auto-tls"].iter().any(|tls| key.ends_with(tls)) =>
