@@ -24,3 +24,4 @@ mod recovery;
 mod settings;
 mod strangers;
 mod tls;
+mod upkeep;

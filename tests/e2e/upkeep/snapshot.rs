@@ -1,0 +1,155 @@
+//! `snapshot`, beside a member and as a CronJob would run it.
+
+use std::net::{Shutdown, TcpListener};
+use std::os::unix::fs::PermissionsExt;
+use std::{io, thread};
+
+use super::*;
+
+const PARTIAL: &str = ".etcd-usher-partial-";
+
+/// A pod that knows nothing of the cluster but `ETCDCTL_ENDPOINTS`.
+fn job(backups: &Files) -> Pod {
+    let spec = Spec::stateful_set().name("job").service("job").unset("USHER_SERVICE").read_only_root();
+    let pod = spec.mount(backups, BACKUPS).command(&["sleep", "infinity"]).deploy().pod(0);
+    pod.limit_volume(1);
+    pod.create();
+    pod
+}
+
+fn snapshot_from(job: &Pod, endpoints: &str, folder: &str) -> Output {
+    job.exec_with(&[("ETCDCTL_ENDPOINTS", endpoints)], &["etcd-usher", "snapshot", folder, "--keep=1"])
+}
+
+/// An endpoint that leads to the pod's etcd, and passes its answers through `carry`.
+fn link_to(pod: &Pod, carry: fn(&TcpStream, &TcpStream) -> io::Result<()>) -> String {
+    let (listener, etcd) = (TcpListener::bind((Address::GATEWAY.v4(), 0)).unwrap(), (pod.ip(), 2379));
+    let endpoint = listener.local_addr().unwrap().to_string();
+    thread::spawn(move || {
+        for client in listener.incoming().map(Result::unwrap) {
+            let server = TcpStream::connect(etcd).unwrap();
+            thread::spawn(move || {
+                thread::scope(|scope| {
+                    scope.spawn(|| io::copy(&mut &client, &mut &server).and(server.shutdown(Shutdown::Both)));
+                    carry(&server, &client)
+                })
+            });
+        }
+    });
+    endpoint
+}
+
+fn stall(from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
+    io::copy(&mut from.take(200_000), &mut to).map(drop)
+}
+
+fn cut(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
+    stall(from, to).and_then(|()| to.shutdown(Shutdown::Both))
+}
+
+/// Changes bytes only within the stored values, so that nothing but the hash can tell.
+fn garble(mut from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
+    let mut buffer = [0; 1 << 16];
+    while let count @ 1.. = from.read(&mut buffer)? {
+        if let Some(at) = buffer[..count].windows(32).position(|run| run == [b'x'; 32]) {
+            buffer[at + 16] = b'y';
+        }
+        to.write_all(&buffer[..count])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn saves_whole_private_files_and_keeps_the_newest() {
+    sandbox(|| {
+        let backups = Files::empty();
+        let pod = alone().mount(&backups, BACKUPS).found(1).pod(0);
+        let is_whole = |file: &str| {
+            let restore = format!("etcdctl snapshot restore {file} --data-dir=$(mktemp -d)/data");
+            pod.exec(&["sh", "-c", &restore]).assert_code(0);
+        };
+
+        backups.write("a-manual.db", "");
+        let [first, second] = [(); 2].map(|()| back_up(&pod, &[]));
+        assert_eq!(names_in(backups.path()), ["a-manual.db", &first, &second]);
+        let third = back_up(&pod, &["--keep=2"]);
+        assert_eq!(names_in(backups.path()), ["a-manual.db", &second, &third]);
+        assert_eq!(backups.path().join(&third).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        is_whole(&format!("{BACKUPS}/{third}"));
+
+        let piped = reaching_a_member(|| pod.exec(&["sh", "-c", "etcd-usher snapshot - > /tmp/piped"]));
+        assert!(!piped.assert_code(0).says("\r"), "progress is for terminals");
+        is_whole("/tmp/piped");
+
+        for (arguments, code, cause) in [
+            (["snapshot", BACKUPS, "--keep=0"], 2, "--keep"),
+            (["snapshot", "-", "--keep=1"], 2, "takes no --keep"),
+            (["snapshot", "/usr/backups", "--keep=1"], 1, "/usr/backups"),
+        ] {
+            reaching_a_member(|| pod.usher(&arguments)).assert_code(code).assert_says(cause);
+        }
+    });
+}
+
+#[test]
+fn a_failure_leaves_no_partial_file_and_removes_no_older_one() {
+    sandbox(|| {
+        let (member, backups) = (alone().found(1).pod(0), Files::empty());
+        let (job, direct) = (job(&backups), "etcd-0.etcd:2379");
+        for folder in [BACKUPS, "/var/run/etcd"] {
+            reaching_a_member(|| snapshot_from(&job, direct, folder)).assert_code(0);
+        }
+        let listing = || [backups.path(), job.volume()].map(names_in);
+        let before = listing();
+        eventually("the db outgrows the job's volume", || member.put("big", &"x".repeat(1_200_000)));
+
+        for (endpoint, folder, cause) in [
+            (direct.to_owned(), "/var/run/etcd", "No space left on device"),
+            (link_to(&member, cut), BACKUPS, "the snapshot has failed"),
+            (link_to(&member, garble), BACKUPS, "its hash does not match"),
+        ] {
+            reaching_a_member(|| snapshot_from(&job, &endpoint, folder)).assert_code(1).assert_says(cause);
+            assert_eq!(listing(), before, "{cause}");
+        }
+
+        let stalled = link_to(&member, stall);
+        let partials = || names_in(backups.path()).iter().filter(|name| name.starts_with(PARTIAL)).count();
+        let interrupt = |signal| {
+            thread::scope(|scope| {
+                let run = scope.spawn(|| reaching_a_member(|| snapshot_from(&job, &stalled, BACKUPS)));
+                until("the stream has begun", || partials() == 1);
+                job.processes().iter().find(|process| process.name == "etcd-usher").unwrap().signal(signal);
+                run.join().unwrap()
+            })
+        };
+        interrupt(Signal::SIGTERM).assert_code(143);
+        assert_eq!(listing(), before);
+
+        // Nothing can tidy up after SIGKILL but the next run.
+        interrupt(Signal::SIGKILL);
+        assert_eq!(partials(), 1);
+        reaching_a_member(|| snapshot_from(&job, direct, BACKUPS)).assert_code(0);
+        assert_eq!((partials(), names_in(backups.path()).len()), (0, 1));
+    });
+}
+
+#[test]
+fn comes_only_from_a_member_with_quorum() {
+    sandbox(|| {
+        let (cluster, backups) = (Spec::stateful_set().bare_etcd([0, 1]).found(2), Files::empty());
+        let [cut_off, gone, healthy] = cluster.pods();
+        gone.lose_node();
+        let job = job(&backups);
+
+        job.usher(&["snapshot", BACKUPS]).assert_code(1).assert_says("ETCDCTL_ENDPOINTS");
+        let refused = snapshot_from(&job, "etcd-0.etcd:2379,http://etcd-1.etcd:2379", BACKUPS);
+        refused.assert_code(1).assert_says("no healthy member").assert_says("etcd-0").assert_says("etcd-1");
+        assert!(cut_off.status().is_ok(), "etcd itself would have served a stale snapshot");
+        assert!(names_in(backups.path()).is_empty());
+
+        healthy.edit(|spec| spec.bare_etcd([2])).create();
+        for endpoints in ["etcd-0.etcd:2379,etcd-2.etcd:2379", "etcd:2379"] {
+            reaching_a_member(|| snapshot_from(&job, endpoints, BACKUPS)).assert_code(0);
+        }
+    });
+}
