@@ -150,13 +150,16 @@ impl Client<'_> {
     }
 
     pub(super) fn classify(&self, error: etcd_client::Error) -> Error {
-        const ABOUT_CREDENTIALS: [&str; 6] = [
+        // The maintenance calls give the last two: the auth store's own words.
+        const ABOUT_CREDENTIALS: [&str; 8] = [
             "user name is empty",
             "user name not found",
             "permission denied",
             "invalid auth token",
             "authentication failed",
             "revision of auth store is old",
+            "user not found",
+            "revision in header is old",
         ];
         let etcd_client::Error::GRpcStatus(status) = &error else {
             return Error::Etcd(tidy(&error.to_string()));
