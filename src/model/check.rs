@@ -53,7 +53,7 @@ impl Scenario {
     pub fn until(mut self, is_reached: impl Fn(&World) -> bool) -> Self {
         for turn in 0..ENDLESS {
             let mut moves = self.world.moves();
-            moves.retain(|next| !matches!(next, Move::End(_) | Move::Recover(..)));
+            moves.retain(|next| !matches!(next, Move::End(_) | Move::Recover(..) | Move::Amend(..)));
             if moves.is_empty() || is_reached(&self.world) {
                 return self;
             }
@@ -239,6 +239,7 @@ fn tell(world: &World, next: &Move) -> String {
         Move::Relay(at, sources) => format!("{} relays from {} pods", pod(at), sources.count_ones()),
         Move::Terminate(at) => format!("{} runs out of time", who(world, Actor::Hook(*at))),
         Move::Recover(at, _) => format!("a person runs recover --yes in {}", name(world.pods[*at].ordinal)),
+        Move::Amend(at, _) => format!("a person runs recover --gone in {}", pod(at)),
         Move::Strike(fault) => format!("FAULT: {fault}"),
         Move::Heal => "every lasting fault ends".into(),
         Move::End(_) => "nothing more happens".into(),

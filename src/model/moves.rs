@@ -8,8 +8,8 @@ use super::cast::name;
 use super::faults::Fault;
 use super::shared::Shared;
 use super::sight::{LONG, place_of};
-use super::world::{End, Intent, Life, Pod, Process, World};
-use crate::cluster::{Facts, Member, MemberId, RollCall};
+use super::world::{End, Intent, Life, Pod, Process, Wal, World};
+use crate::cluster::{Facts, MemberId, Recovery, RollCall};
 use crate::plan::{Decision, Launch, Step, leave, recover, relay, start, tend};
 
 /// While a fault lasts, timeouts could repeat for ever. They are followed this often.
@@ -34,6 +34,7 @@ pub enum Move {
     /// The grace period is over.
     Terminate(usize),
     Recover(usize, RollCall),
+    Amend(usize, Recovery),
     Strike(Fault),
     Heal,
     End(End),
@@ -65,6 +66,7 @@ impl World {
         }
         if moves.is_empty() {
             moves.extend(self.up().filter_map(|at| Some(Move::Recover(at, self.roll_call(at)?))));
+            moves.extend(self.up().filter_map(|at| Some(Move::Amend(at, self.amendment(at)?))));
         }
         if moves.is_empty() && self.is_whole() {
             moves.push(Move::End(self.verdict()));
@@ -90,6 +92,10 @@ impl World {
             Move::Relay(at, sources) => world.pods[*at].relays = *sources,
             Move::Terminate(at) => world.restart(*at),
             Move::Recover(at, call) => world.recover(*at, call),
+            Move::Amend(at, note) => {
+                world.pods[*at].volume.notes.edit(|notes| notes.recovery = Some(note.clone()));
+                world.restart(*at);
+            }
             Move::Heal => world.heal(),
             Move::End(end) => world.end = Some(end.clone()),
             Move::Strike(_) => {}
@@ -257,28 +263,36 @@ impl World {
         sources.fold(0, |all, one| all | one)
     }
 
-    /// An honest person names a voter as gone only if its data exists nowhere, and `recover` asks for that.
+    /// An honest person calls a member gone only if its data exists nowhere, and its pod will never answer
+    /// for it: there is no such pod, or it holds the data of a member that was removed long ago.
+    fn is_gone(&self, id: MemberId, pod_name: &str) -> bool {
+        let volumes = self.pods.iter().flat_map(|pod| [&pod.volume].into_iter().chain(&pod.detached));
+        let is_outdated = |wal: &Wal| self.rafts[wal.raft].members.removed.contains(&wal.member);
+        let is_mute = |pod: &Pod| pod.life == Life::Absent || pod.volume.wal.as_ref().is_some_and(is_outdated);
+        let may_start = self.rafts.iter().any(|raft| raft.members.get(id).is_some_and(|seat| !seat.started));
+        !may_start
+            && volumes.filter_map(|volume| volume.wal.as_ref()).all(|wal| wal.member != id)
+            && self.pods.iter().filter(|pod| name(pod.ordinal) == pod_name).all(is_mute)
+    }
+
+    /// What `recover --yes` would order in this pod.
     pub fn roll_call(&self, at: usize) -> Option<RollCall> {
         let pod = &self.pods[at];
-        let own = pod.etcd().filter(|_| !self.follows(at) && pod.volume.notes.recovery.is_none())?;
-        let exists = |id: MemberId| {
-            let volumes = self.pods.iter().flat_map(|pod| [&pod.volume].into_iter().chain(&pod.detached));
-            volumes.filter_map(|volume| volume.wal.as_ref()).any(|wal| wal.member == id)
-        };
+        pod.etcd().filter(|_| !self.follows(at) && pod.volume.notes.recovery.is_none())?;
         let facts = self.survey(at, self.glance(at));
         let assessment = recover::assess(&facts, &[]);
-        let is_lost = |voter: &Member| {
-            !exists(voter.id)
-                && self.rafts[own.raft].members.get(voter.id).is_some_and(|seat| seat.started)
-                && self.pods.iter().all(|pod| pod.life == Life::Absent || name(pod.ordinal) != voter.name)
-        };
-        let gone: Vec<String> = assessment
-            .voters
-            .iter()
-            .filter(|(voter, _)| is_lost(voter))
-            .map(|(voter, _)| voter.id.to_string())
-            .collect();
+        let gone = assessment.voters.iter().filter(|(voter, _)| self.is_gone(voter.id, &voter.name));
+        let gone: Vec<String> = gone.map(|(voter, _)| voter.id.to_string()).collect();
         assessment.outcome.or_else(|_| recover::assess(&facts, &gone).outcome).ok()
+    }
+
+    /// What `recover --gone` would change in a pod that holds a roll call.
+    fn amendment(&self, at: usize) -> Option<Recovery> {
+        let pod = &self.pods[at];
+        let note = pod.volume.notes.recovery.as_ref().filter(|_| pod.process == Process::Start)?;
+        let gone = note.call.voters.iter().filter(|voter| self.is_gone(voter.id, &voter.name));
+        let gone: Vec<String> = gone.map(|voter| voter.id.to_string()).collect();
+        recover::amend(&self.survey(at, self.glance(at)), note, &gone).ok().filter(|amended| amended != note)
     }
 
     pub fn recover(&mut self, at: usize, call: &RollCall) {
