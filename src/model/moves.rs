@@ -268,7 +268,8 @@ impl World {
     fn is_gone(&self, id: MemberId, pod_name: &str) -> bool {
         let volumes = self.pods.iter().flat_map(|pod| [&pod.volume].into_iter().chain(&pod.detached));
         let is_outdated = |wal: &Wal| self.rafts[wal.raft].members.removed.contains(&wal.member);
-        let is_mute = |pod: &Pod| pod.life == Life::Absent || pod.volume.wal.as_ref().is_some_and(is_outdated);
+        let is_mute =
+            |pod: &Pod| pod.life == Life::Absent || pod.volume.wal.as_ref().is_some_and(is_outdated);
         let may_start = self.rafts.iter().any(|raft| raft.members.get(id).is_some_and(|seat| !seat.started));
         !may_start
             && volumes.filter_map(|volume| volume.wal.as_ref()).all(|wal| wal.member != id)

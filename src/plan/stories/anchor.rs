@@ -229,3 +229,91 @@ fn a_node_without_its_disk_is_retired_with_its_member() {
     let scene = node(2, 3).serving(0..2).with(|facts| facts.policy.leave = Leave::Always);
     assert_eq!(scene.tell(anchor::retire(&scene.facts)), "ask etcd-0 to remove a2");
 }
+
+#[test]
+fn a_retired_member_loses_its_manifest_once_it_is_removed() {
+    let removed = node(3, 3).with_data().serving(0..3).with(|facts| facts.notes.retired = true);
+    assert!(removed.anchor(&pod(Manifest::Current)).ends_with("its data dir is retired"));
+    assert_eq!(removed.anchor(&pod(Manifest::Absent)), "wait: retired");
+}
+
+#[test]
+fn a_paused_anchor_does_no_chores() {
+    let paused = StaticPod { pause: Some("asked".into()), ..pod(Manifest::Current) };
+    assert_eq!(anchor::chores(&healthy(3).facts, &paused), []);
+}
+
+#[test]
+fn a_node_without_a_member_loses_its_manifest_only_when_it_is_retired() {
+    let retire = |leave| {
+        let scene = node(3, 3).with(|facts| facts.policy.leave = leave);
+        scene.tell(anchor::retire(&scene.facts))
+    };
+    assert!(retire(Leave::Auto).starts_with("nothing to leave"));
+    assert!(retire(Leave::Always).ends_with("this node is retired"));
+}
+
+#[test]
+fn an_adopted_members_manifest_is_replaced_only_where_quorum_can_survive_it() {
+    assert_eq!(healthy(2).anchor(&pod(Manifest::Foreign)), "wait: rollout");
+    assert_eq!(node(0, 3).damaged().anchor(&pod(Manifest::Foreign)), "wait: damaged");
+}
+
+#[test]
+fn bad_sources_stop_nothing_and_take_no_turn() {
+    let faulty = |manifest| StaticPod { fault: Some("bad".into()), ..pod(manifest) };
+    assert_eq!(healthy(3).anchor(&faulty(Manifest::Outdated)), "wait: sources");
+    assert_eq!(
+        healthy(3).noting(blank(0)).anchor(&faulty(Manifest::FirstStart(identity(0)))),
+        "wait: sources"
+    );
+    assert_eq!(node(3, 3).with_data().serving(0..3).anchor(&faulty(Manifest::Current)), "wait: sources");
+    let unmarked = node(3, 3).with(|facts| facts.notes.first_start = None);
+    assert_eq!(unmarked.anchor(&faulty(Manifest::Absent)), "wait: sources");
+}
+
+#[test]
+fn a_first_start_is_sealed_once_its_member_has_started_and_answers_or_has_had_its_time() {
+    let first = pod(Manifest::FirstStart(identity(0)));
+    let scene = node(0, 3).with_data().noting(blank(0));
+    for early in [scene.clone().serving(1..3), scene.unstarted(0).serving(0..3)] {
+        assert_eq!(early.anchor(&first), "wait: static-pod");
+        assert_eq!(early.anchor(&StaticPod { overdue: true, ..first.clone() }), REJOIN);
+    }
+}
+
+#[test]
+fn a_first_start_whose_etcd_runs_is_left_to_finish() {
+    let running = StaticPod { running: true, ..pod(Manifest::FirstStart(identity(3))) };
+    assert_eq!(node(3, 3).serving(0..3).anchor(&running), "wait: static-pod");
+}
+
+#[test]
+fn data_does_not_move_while_something_answers_on_the_peer_port() {
+    let removed = node(3, 3).with_data().serving(0..3).stranded([3]);
+    assert_eq!(removed.anchor(&pod(Manifest::Absent)), "wait: stopping");
+}
+
+#[test]
+fn a_cluster_that_the_endpoints_name_forbids_a_founding_although_its_members_answer_empty() {
+    assert_eq!(permitted(node(0, 3).empty(1..3)).anchor(&pod(Manifest::Absent)), "wait: moving");
+}
+
+#[test]
+fn no_anchor_promotes_a_learner_that_the_endpoints_list() {
+    let bystander = node(0, 4).voters(0..3).learner(3).with_data().serving(0..4);
+    assert_eq!(bystander.anchor(&pod(Manifest::Current)), "the membership is in order");
+}
+
+#[test]
+fn a_turn_is_not_passed_on_during_a_look_or_a_restart() {
+    let unsure = healthy(3).pending(2).looked(250);
+    assert_eq!(unsure.anchor(&outdated(Turn::Mine(secs(1)))), "wait: looking");
+    let restarting = StaticPod { restarting: true, ..outdated(Turn::Mine(secs(31))) };
+    assert_eq!(healthy(3).anchor(&restarting), "wait: static-pod");
+}
+
+#[test]
+fn a_member_that_is_down_gets_a_new_template_only_while_most_voters_serve() {
+    assert_eq!(node(0, 5).with_data().serving([1, 2]).anchor(&outdated(Turn::Open)), "wait: rollout");
+}

@@ -1,5 +1,6 @@
 use super::scene::*;
 use crate::cluster::{Discovery, FirstStart, Found, Holds, Lookup, Nonce, Plan, Replicas};
+use crate::plan::{Wait, start};
 
 const AGREE: &str = "agree with etcd-0 etcd-1 etcd-2";
 
@@ -276,4 +277,11 @@ fn no_plan_is_made_with_a_nonce_that_its_disk_is_about_to_spend() {
     let scene = dns(0).empty([2]);
     assert_eq!(scene.clone().agreeing([1], &scene.plan_of(1..4)).start(), "wait: agreement");
     assert_eq!(scene.clone().agreeing([1], &scene.plan_of(0..3)).start(), AGREE);
+}
+
+#[test]
+fn a_disk_that_has_withdrawn_names_the_founders_that_it_waits_for() {
+    let old = dns(0).plan_of(0..3);
+    let scene = dns(0).noting(withdrawn(0, &old)).listing([0]);
+    assert_eq!(start::plan(&scene.facts), Err(Wait::OldPlan(vec!["etcd-1".into(), "etcd-2".into()])));
 }

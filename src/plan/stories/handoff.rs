@@ -125,3 +125,45 @@ fn a_mistyped_name_does_not_take_the_manifest_from_a_voter() {
     let unnamed = Genesis { manifest_words: Vec::new(), ..mistyped };
     assert_eq!(five().serving(0..5).handoff(&unnamed), "wait: successors");
 }
+
+/// The retirees are out of the member list.
+fn three() -> Scene {
+    five().voters(2..5).serving(2..5)
+}
+
+#[test]
+fn successors_must_settle_before_a_mark_but_not_for_clearing_away() {
+    let unsettled = |genesis| Genesis { served: Default::default(), ..genesis };
+    assert_eq!(three().handoff(&unsettled(genesis())), "wait: settling");
+    assert_eq!(three().handoff(&unsettled(marked())), "wait: in-use");
+}
+
+#[test]
+fn a_retiree_that_is_down_may_have_lost_its_data() {
+    let mut genesis = genesis();
+    genesis.dirs[1].identity = None;
+    assert_eq!(five().serving([0, 2, 3, 4]).handoff(&genesis), r#"mark "/0" as retired"#);
+}
+
+#[test]
+fn another_clusters_data_is_not_cleared_away() {
+    let mut genesis = marked();
+    genesis.dirs[0].identity = Some(Identity { cluster: OTHER, ..identity(0) });
+    assert_eq!(three().handoff(&genesis), "wait: wrong-dir");
+}
+
+#[test]
+fn data_that_is_set_aside_is_deleted_only_when_asked_and_only_once() {
+    for (delete_data, has_aside) in [(false, true), (true, false)] {
+        let mut genesis = Genesis { delete_data, ..marked() };
+        genesis.dirs.iter_mut().for_each(|dir| (dir.has_data, dir.has_aside) = (false, has_aside));
+        assert_eq!(three().handoff(&genesis), r#"remove the manifest "/genesis.yaml""#);
+    }
+}
+
+#[test]
+fn a_rehearsal_expects_only_the_etcd_that_it_removes_to_end() {
+    let scene = five().voters([2, 0, 3, 4]).serving([0, 2, 3, 4]);
+    let last = handoff::rehearse(scene.facts.clone(), marked()).pop().unwrap();
+    assert_eq!(scene.tell(last), "wait: in-use");
+}

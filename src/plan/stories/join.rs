@@ -157,3 +157,8 @@ fn a_pod_stands_by_while_every_seat_is_taken() {
     assert_eq!(limited(2).start(), "wait: stand-by");
     assert_eq!(limited(3).start(), ADD);
 }
+
+#[test]
+fn a_removal_goes_to_a_follower_when_the_leader_does_not_answer() {
+    assert_eq!(ordinals(2).voters(0..5).led_by(3).serving([0, 1, 4]).start(), "ask etcd-4 to remove a2");
+}

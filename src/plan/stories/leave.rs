@@ -124,3 +124,8 @@ fn with_a_voter_down_members_leave_in_turn() {
     assert_eq!(scene.waited(1).prestop(), "ask etcd-0 to remove a2");
     assert_eq!(among(5, dns(2)).prestop(), "ask etcd-0 to remove a2");
 }
+
+#[test]
+fn a_member_that_is_itself_the_one_that_is_down_waits_for_no_turn() {
+    assert_eq!(among(5, dns(2)).stranded([2]).prestop(), "ask etcd-0 to remove a2");
+}

@@ -1,5 +1,6 @@
 use super::scene::*;
 use crate::cluster::{Lookup, Replicas, Url};
+use crate::plan::tend;
 
 const IN_ORDER: &str = "the membership is in order";
 const REMOVE: &str = "ask etcd-0 to remove a3";
@@ -77,4 +78,19 @@ fn a_silent_learner_is_removed_however_few_voters_answer() {
 fn the_member_that_is_due_first_goes_first() {
     let scene = dns(0).with_data().voters([0, 1, 2, 4]).learner(3).serving(0..3);
     assert_eq!(scene.silent_for(4, 200).silent_for(3, 60).tend(), REMOVE);
+}
+
+#[test]
+fn a_member_at_a_bare_address_is_no_part_of_a_statefulset() {
+    let address = Url::new(false, "10.0.0.3", 2380);
+    let scene = ordinals(0).with_data().voters(0..3).learner(3);
+    let scene = scene.where_member(3, |member| member.peer_urls = vec![address]);
+    assert_eq!(scene.serving(0..3).silent_for(3, 3600).tend(), IN_ORDER);
+}
+
+#[test]
+fn a_removal_says_whether_it_is_of_a_learner_or_of_a_departed_voter() {
+    let why = |scene: Scene| tend::plan(&scene.serving(0..3).silent_for(3, 300).facts).unwrap().to_string();
+    assert!(why(dns(0).with_data().voters(0..4)).contains("its pod is gone"));
+    assert!(why(dns(0).with_data().voters(0..3).learner(3)).contains("it is a learner"));
 }

@@ -334,3 +334,38 @@ fn a_winner_whose_etcd_keeps_dying_gets_a_trial() {
     assert_eq!(scene.start(), "force from a0");
     assert_eq!(scene.enrolled(|note| note.forced = true).start(), "trial");
 }
+
+#[test]
+fn a_learner_is_never_the_favourite() {
+    let scene = ordinals(0).with_data().voters(0..3).learner(3).stranded([0]).waiting_with_data(3);
+    assert_eq!(assess(&scene.facts, &[]).favourite().unwrap().0.id, id(0));
+}
+
+#[test]
+fn a_moved_survivor_that_says_who_it_is_accounts_for_nobody_else() {
+    let scene = dns(0).with_data().voters(0..5).stranded([0, 7]).empty([3, 4]);
+    let scene = scene.where_etcd([7], |etcd| etcd.id = Some(id(1)));
+    assert_eq!(recover(&scene, &[]), Err(Refusal::Unaccounted(vec!["etcd-2".into()])));
+}
+
+#[test]
+fn a_voter_that_seems_never_to_have_started_is_called_and_by_its_id_if_it_has_no_name() {
+    let scene =
+        ordinals(0).with_data().voters(0..3).unstarted(2).where_member(2, |member| member.name.clear());
+    assert_eq!(recover(&scene.stranded([0]).empty([1]), &[]), Err(Refusal::Unaccounted(vec!["a2".into()])));
+}
+
+#[test]
+fn an_etcd_that_has_not_loaded_its_list_has_no_say_in_whether_a_majority_survives() {
+    let scene = survivor(3).waiting_with_data(1).empty([2]).voters([]).stranded([3]);
+    assert_eq!(recover(&scene, &[]), Err(Refusal::MajoritySurvives { survivors: 2, voters: 3 }));
+}
+
+#[test]
+fn another_clusters_call_makes_no_learner_a_voter() {
+    let scene = called().enrolled(|note| note.call.voters[1].learner = true);
+    let ahead = Holds::Data { identity: identity(1), last: up_to(11), call: None, yielded_to: None };
+    let call = Some(RollCall { cluster: OTHER, ..call() });
+    let foreign = Holds::Data { identity: identity(2), last: up_to(1), call, yielded_to: None };
+    assert_eq!(scene.holding(1, ahead).holding(2, foreign).start(), "wait: learner-ahead");
+}

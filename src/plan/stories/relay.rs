@@ -1,6 +1,6 @@
 use super::scene::*;
 use crate::cluster::text::join;
-use crate::plan::relay::sources;
+use crate::plan::relay::{is_undecided, sources};
 
 /// Each address that is relayed from, and who may be there.
 fn relayed(scene: Scene) -> Vec<String> {
@@ -51,4 +51,18 @@ fn another_clusters_messages_are_never_relayed() {
 fn a_named_pod_is_relayed_only_while_dns_gives_its_last_address() {
     assert_eq!(relayed(member(ordinals).stranded(0..3).by_detour(1)), ["etcd-1.etcd: a1"]);
     assert!(relayed(member(ordinals).registered_at(1, 7).stranded(0..3)).is_empty());
+}
+
+#[test]
+fn one_peer_that_has_moved_and_has_no_quorum_may_be_anybody() {
+    assert_eq!(relayed(member(dns).registered_at(1, 7).stranded(0..3)), ["10.0.0.1: a1 a2"]);
+}
+
+#[test]
+fn a_relay_outlasts_a_look_in_which_either_end_is_silent() {
+    let moved = member(dns).registered_at(1, 7);
+    let source = sources(&moved.clone().stranded(0..3).facts).remove(0);
+    assert!(is_undecided(&moved.clone().stranded([0]).facts, &source));
+    assert!(is_undecided(&moved.stranded([1]).facts, &source));
+    assert!(!is_undecided(&member(dns).serving(0..3).facts, &source));
 }

@@ -1,5 +1,5 @@
 use super::scene::*;
-use crate::cluster::{Disk, Lookup, Read};
+use crate::cluster::{Disk, Lookup, Read, Url};
 
 #[test]
 fn a_member_rejoins_its_cluster() {
@@ -253,4 +253,25 @@ fn a_second_cluster_is_heard_out_before_the_first_is_joined() {
 fn a_cluster_that_has_quorum_before_it_has_updated_its_urls_forbids_a_founding() {
     let scene = dns(0).listing(0..4).empty([1, 2]).voters([3]).registered_at(3, 7).serving([3]);
     assert_eq!(scene.start(), "wait: unproven");
+}
+
+#[test]
+fn a_disks_own_cluster_is_this_workloads_wherever_it_stands() {
+    assert_eq!(dns(0).damaged().voters([0, 7, 8]).serving([7, 8]).start(), "set aside");
+}
+
+#[test]
+fn a_cluster_that_stands_elsewhere_is_a_strangers_only_with_quorum_and_with_current_dns() {
+    let scene = dns(0).listing(0..4).empty([1, 2]).voters([3, 7, 8]);
+    assert_eq!(scene.clone().serving([3]).start(), "agree with etcd-0 etcd-1 etcd-2");
+    assert_eq!(scene.clone().stranded([3]).start(), "wait: no-quorum");
+    assert_eq!(scene.listing(1..4).serving([3]).start(), "wait: unproven");
+}
+
+#[test]
+fn under_a_pods_name_a_cluster_of_other_names_is_doubted_once_it_has_loaded_its_list() {
+    let outside = Url::new(false, "db.example.com", 2380);
+    let scene = ordinals(0).voters([1]).where_member(1, |member| member.peer_urls = vec![outside]);
+    assert_eq!(scene.stranded([1]).start(), "wait: unproven");
+    assert_eq!(ordinals(0).stranded([1]).start(), "wait: founding");
 }

@@ -1,5 +1,5 @@
 use super::scene::*;
-use crate::cluster::{Facts, Recovery, RollCall, Url};
+use crate::cluster::{Facts, Read, Recovery, RollCall, Url};
 use crate::plan::tend::{Chore, all_is_well, chores};
 
 const IN_ORDER: &str = "the membership is in order";
@@ -190,4 +190,10 @@ fn a_copy_that_has_started_beside_its_original_is_stopped() {
     let scene = scene.where_etcd([7], |etcd| etcd.id = Some(id(0)));
     assert_eq!(scene.tend(), moves);
     assert_eq!(scene.listing([0, 1, 2, 7]).tend(), "stop etcd");
+}
+
+#[test]
+fn a_learners_companion_does_not_rest_even_if_its_etcd_serves_a_read() {
+    let scene = listed(3, 3).with_data().voters(0..3).learner(3).serving([3]);
+    assert!(!all_is_well(&scene.where_etcd([3], |etcd| etcd.read = Read::Served).facts));
 }
