@@ -7,8 +7,9 @@ use super::*;
 const MIB: u64 = 1 << 20;
 const BEGINS: &str = "defragment this member";
 
+/// In small values: etcd rewrites a value's neighbours with it, so large ones would make waste of their own.
 fn put_ballast(pod: &Pod) -> Result<()> {
-    pod.put("ballast", &"x".repeat(400_000))
+    (0..16).try_for_each(|_| pod.put("ballast", &"x".repeat(30_000)))
 }
 
 /// By etcd's own count, since the file grows ahead of need.
