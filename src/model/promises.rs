@@ -37,8 +37,14 @@ impl World {
                 continue;
             }
             let could_serve = self.has_disks_for_quorum(other, |_| true);
-            let (older, newer) = (&self.rafts[raft.min(other)], &self.rafts[raft.max(other)]);
-            match (&older.origin, &newer.origin) {
+            // Two clusters are judged by how they were founded, and two histories of one by how they parted.
+            let founding =
+                |n: usize| self.rafts.iter().position(|first| first.cluster == self.rafts[n].cluster);
+            let (a, b) = match (founding(raft), founding(other)) {
+                (Some(a), Some(b)) if a != b => (a, b),
+                _ => (raft, other),
+            };
+            match (&self.rafts[a.min(b)].origin, &self.rafts[a.max(b)].origin) {
                 (_, Origin::Forced { .. }) if !could_serve => {}
                 (_, Origin::Forced { blind: true }) => self.pass_limit("volumes return after a recovery"),
                 (_, Origin::Forced { .. }) => {

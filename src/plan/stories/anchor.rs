@@ -1,6 +1,6 @@
 use super::scene::*;
 use crate::cluster::{
-    Address, Answer, Discovery, Disk, FirstStart, Found, Leave, Listed, Lookup, Manifest, Peer, Route,
+    Address, Answer, Discovery, Disk, FirstStart, Found, Leave, Listed, Lookup, Manifest, Peer, Read, Route,
     StaticPod, Turn,
 };
 use crate::plan::anchor;
@@ -316,4 +316,50 @@ fn a_turn_is_not_passed_on_during_a_look_or_a_restart() {
 #[test]
 fn a_member_that_is_down_gets_a_new_template_only_while_most_voters_serve() {
     assert_eq!(node(0, 5).with_data().serving([1, 2]).anchor(&outdated(Turn::Open)), "wait: rollout");
+}
+
+#[test]
+fn a_node_that_has_lost_its_disk_retires_its_member_only_once_that_is_surely_silent() {
+    let retire = |scene: Scene| {
+        let scene = scene.with(|facts| facts.policy.leave = Leave::Always);
+        scene.tell(anchor::retire(&scene.facts))
+    };
+    let scene = node(2, 3).serving([0, 1]);
+    assert_eq!(retire(scene.clone()), "ask etcd-0 to remove a2");
+    assert_eq!(retire(scene.clone().pending(3)), "wait: looking");
+    assert_eq!(retire(scene.refusing(2)), "wait: seat-taken");
+}
+
+#[test]
+fn another_cluster_at_the_endpoints_is_a_rival_only_with_quorum() {
+    let scene = healthy(1).with(|facts| {
+        if let Lookup::Known(listed) = &mut facts.listing {
+            listed.clusters.push(OTHER);
+        }
+    });
+    assert_eq!(scene.anchor(&pod(Manifest::Current)), "the membership is in order");
+    assert_eq!(
+        scene.serving([1]).in_cluster([1], OTHER).anchor(&pod(Manifest::Current)),
+        "wait: two-clusters"
+    );
+}
+
+#[test]
+fn a_first_start_that_holds_the_db_and_has_written_no_wal_in_time_is_stopped() {
+    let stuck = StaticPod { overdue: true, running: true, ..pod(Manifest::FirstStart(identity(3))) };
+    assert!(node(3, 3).stranded([3]).anchor(&stuck).ends_with("has timed out"));
+}
+
+#[test]
+fn a_member_restarts_out_of_turn_only_once_every_answer_shows_that_it_may() {
+    let dead = StaticPod { is_dead: true, ..pod(Manifest::Outdated) };
+    let scene = node(0, 3).with_data().stranded([1]);
+    assert_eq!(scene.anchor(&dead), REJOIN);
+    assert_eq!(scene.clone().pending(2).looked(900).anchor(&dead), "wait: looking");
+    assert_eq!(
+        scene.where_etcd([1], |etcd| etcd.read = Read::Denied("no".into())).anchor(&dead),
+        "wait: credentials"
+    );
+    let unheard = node(0, 5).with_data().serving(1..4).pending(0).looked(900);
+    assert_eq!(unheard.anchor(&outdated(Turn::Open)), "wait: looking");
 }

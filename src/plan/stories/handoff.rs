@@ -167,3 +167,10 @@ fn a_rehearsal_expects_only_the_etcd_that_it_removes_to_end() {
     let last = handoff::rehearse(scene.facts.clone(), marked()).pop().unwrap();
     assert_eq!(scene.tell(last), "wait: in-use");
 }
+
+#[test]
+fn without_a_manifest_to_remove_no_other_member_is_at_risk() {
+    let mut genesis = Genesis { manifest: None, ..marked() };
+    genesis.dirs.iter_mut().for_each(|dir| dir.has_data = false);
+    assert!(five().voters(2..7).serving(2..7).handoff(&genesis).starts_with("handed off"));
+}
