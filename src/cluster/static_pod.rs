@@ -25,7 +25,7 @@ pub struct StaticPod {
     pub running: bool,
     /// The manifest is gone so recently that kubelet may not have noticed.
     pub lingering: bool,
-    /// kubelet has yet to replace the etcd that ran when the manifest changed.
+    /// The manifest is new, and no etcd is known to have started from it.
     pub restarting: bool,
     /// etcd has not served for long enough to vouch for its manifest.
     pub on_probation: bool,

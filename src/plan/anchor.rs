@@ -75,6 +75,8 @@ fn retire_without_data(facts: &Facts) -> Decision {
 
 fn with_data(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
     match pod.manifest {
+        // `start` would not wait for a slow proof of its removal, which may be why the manifest is gone.
+        Manifest::Absent if !facts.is_complete() => return Err(Wait::Looking),
         // Not from the template, which may be a new one whose turn has not come.
         Manifest::Absent | Manifest::Foreign if pod.has_copy => return Ok(Step::Pod(PodStep::Restore)),
         Manifest::Absent => return write(pod, Launch::Rejoin(own)),

@@ -453,7 +453,7 @@ impl fmt::Display for Wait {
             }
             Self::StaticPod => write!(
                 f,
-                "the manifest is in place, and the etcd that it describes does not answer yet. If that lasts, \
+                "the manifest is in place, and no etcd that was started from it answers yet. If that lasts, \
                  read the static pod's log, and kubelet's. If etcd dies over its data, move member/ away, \
                  and it joins again"
             ),

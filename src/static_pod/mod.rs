@@ -6,7 +6,7 @@ mod template;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
@@ -27,8 +27,15 @@ pub struct Transfer {
 /// A file on the node.
 pub struct Placed {
     pub bytes: Vec<u8>,
-    pub age: Duration,
+    pub modified: SystemTime,
     pub is_private: bool,
+}
+
+impl Placed {
+    /// A clock that was set back must not stretch a time-out for ever.
+    pub fn age(&self) -> Duration {
+        self.modified.elapsed().unwrap_or_else(|ahead| ahead.duration())
+    }
 }
 
 /// Nothing, if there is no such file.
@@ -39,9 +46,8 @@ pub fn read(path: &Path) -> Result<Option<Placed>> {
     };
     // Whatever is too large is not what the anchor wrote, and is replaced like any other alteration.
     let bytes = if metadata.len() > files::LARGE { Vec::new() } else { files::read(path, files::LARGE)? };
-    // A clock that was set back must not stretch a time-out for ever.
-    let age = metadata.modified()?.elapsed().unwrap_or_else(|ahead| ahead.duration());
-    Ok(Some(Placed { bytes, age, is_private: metadata.permissions().mode() & 0o7777 == MODE }))
+    let is_private = metadata.permissions().mode() & 0o7777 == MODE;
+    Ok(Some(Placed { bytes, modified: metadata.modified()?, is_private }))
 }
 
 /// Writes the files that differ. None is renamed into place before all are on disk, so that a full disk

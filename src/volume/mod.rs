@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use nix::unistd::{AccessFlags, access};
 
 pub use lock::Locked;
-pub use static_pod::{Run, Written};
+pub use static_pod::Written;
 pub use wal::exists as has_wal;
 #[cfg(any(test, fuzzing))]
 pub use {notes::parse as parse_note, wal::sample::*};

@@ -21,13 +21,6 @@ pub struct Written {
     pub template: u32,
     /// The member that it founds or joins as, unless it is sealed.
     pub first_start: Option<Identity>,
-    /// The etcd that ran from the manifest before it.
-    pub replaces: Option<Run>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Run {
-    pub start_time: Option<String>,
 }
 
 impl Volume {

@@ -18,7 +18,7 @@ impl Engine {
         let me = &self.setup.me;
         let text =
             template.fill(&launch.map_or_else(|| Initial::alone(me), |launch| Initial::of(me, launch)))?;
-        Ok(Written { text, template: template.checksum(), first_start, replaces: None })
+        Ok(Written { text, template: template.checksum(), first_start })
     }
 
     pub(super) async fn act_on_pod(&mut self, anchor: &mut Anchor, step: &PodStep) -> Result<()> {
@@ -57,15 +57,14 @@ impl Engine {
             _ => bail!("a manifest cannot carry a recovery; finish it with `etcd-usher start`"),
         };
         let written = self.render(&anchor.sources()?.0, first_start)?;
-        let running = self.setup.volume.is_in_use()?;
         if first_start.is_some() {
+            let volume = &self.setup.volume;
             ensure!(
-                !running && self.setup.volume.glance()?.identity().is_none(),
+                !volume.is_in_use()? && volume.glance()?.identity().is_none(),
                 "an etcd has started meanwhile"
             );
             self.prepare_first_start(launch).await?;
         }
-        let written = Written { replaces: self.present_run(running).await, ..written };
         anchor.place(&written.text)?;
         self.setup.volume.note_written(&written)
     }

@@ -4,7 +4,7 @@ mod act;
 mod observe;
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use tokio::time::sleep;
@@ -13,7 +13,9 @@ use super::{Engine, Outcome, failed};
 use crate::launch::Process;
 use crate::plan::{Decision, PodStep, Step, Wait, anchor};
 use crate::static_pod::{self, Copies, Template, Transfer};
-use crate::volume::Run;
+
+/// A look costs every member several TLS handshakes, and kubelet takes seconds over anything.
+const UNHURRIED: Duration = Duration::from_millis(500);
 
 /// What the anchor was told.
 pub struct Anchoring {
@@ -33,8 +35,8 @@ pub struct Anchor {
     inspected: Option<Instant>,
     /// When kubelet last had a manifest, as far as is known.
     last_manifest: Option<Instant>,
-    /// The last run of etcd that is known to have been replaced.
-    replaced: Option<Run>,
+    /// The time of the last manifest that etcd is known to have started from.
+    obeyed: Option<SystemTime>,
     /// When the turn was asked for, and whether it was granted.
     turn: Option<(Instant, bool)>,
     /// Whether etcd serves, and since when that has been so.
@@ -51,7 +53,7 @@ impl Anchor {
             sources,
             inspected: None,
             last_manifest: None,
-            replaced: None,
+            obeyed: None,
             turn: None,
             serving: (false, Instant::now()),
             copy_fault: None,
@@ -96,7 +98,10 @@ impl Engine {
     /// The pause after [`Engine::anchor`].
     pub async fn rest(&mut self, anchor: &Anchor, result: Result<(), Wait>) {
         match result {
-            Err(wait) => self.pause(wait).await,
+            Err(wait) => {
+                self.pause(wait).await;
+                sleep(UNHURRIED.min(anchor.orders.period)).await;
+            }
             Ok(()) => {
                 sleep(anchor.orders.period).await;
                 self.last_progress = Instant::now();
@@ -132,6 +137,11 @@ impl Engine {
     async fn decide(&mut self, anchor: &mut Anchor) -> Decision {
         let pod = self.observe_pod(anchor).await.map_err(|error| failed("read the node's files", &error))?;
         let decision = self.look(|facts| anchor::plan(facts, &pod)).await;
+        // kubelet starts etcd when it likes, and the disk was read before the look.
+        let identity = self.setup.volume.glance().map(|disk| disk.identity());
+        if identity.is_ok_and(|identity| identity != self.facts.disk.identity()) {
+            return Err(Wait::Looking);
+        }
         self.do_these(anchor::chores(&self.facts, &pod));
         decision
     }

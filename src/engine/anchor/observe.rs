@@ -8,7 +8,7 @@ use super::{Anchor, Engine};
 use crate::cluster::{Address, Disk, Manifest, Route, StaticPod, Turn};
 use crate::plan::rollout::{PROBATION, RESTART, TURN};
 use crate::static_pod::{self, Placed};
-use crate::volume::{Run, Written};
+use crate::volume::Written;
 
 /// How long another node's turn is taken to last, before it is asked for again.
 const THEIR_TURN: Duration = Duration::from_secs(1);
@@ -32,15 +32,17 @@ impl Engine {
             && placed.bytes == sealed.text.as_bytes()
             && (!placed.is_private || written.as_ref().is_none_or(|written| written.text != sealed.text))
         {
-            written = Some(self.adopt(anchor, sealed.clone(), running).await);
+            self.adopt(anchor, sealed);
+            written = Some(sealed.clone());
         }
 
-        let age = placed.as_ref().map(|placed| placed.age);
         if placed.is_some() || running {
             anchor.last_manifest = Some(Instant::now());
         }
-        let replaces = written.as_ref().and_then(|written| written.replaces.clone());
-        let restarting = age.is_some_and(|age| age < RESTART) && self.still_runs(anchor, replaces).await;
+        let restarting = match &placed {
+            Some(placed) => self.is_restarting(anchor, placed, running).await,
+            None => false,
+        };
         let serves = !restarting && self.facts.local().is_some_and(|local| local.read.shows_quorum());
         if serves != anchor.serving.0 {
             anchor.serving = (serves, Instant::now());
@@ -56,7 +58,7 @@ impl Engine {
             fault: sealed.as_ref().err().map(|error| format!("{error:#}")).or(copy_fault),
             manifest: classify(placed.as_ref(), written.as_ref(), sealed.as_ref().ok()),
             has_copy: written.is_some_and(|written| written.first_start.is_none()),
-            overdue: age.is_some_and(|age| age >= anchor.orders.first_start_timeout),
+            overdue: placed.is_some_and(|placed| placed.age() >= anchor.orders.first_start_timeout),
             running,
             lingering: anchor.last_manifest.is_some_and(|seen| seen.elapsed() < anchor.orders.period),
             restarting,
@@ -79,28 +81,22 @@ impl Engine {
     }
 
     /// The manifest is right, and a kill has come before its copy was kept, or its mode was changed.
-    async fn adopt(&mut self, anchor: &Anchor, sealed: Written, running: bool) -> Written {
-        let written = Written { replaces: self.present_run(running).await, ..sealed };
-        if let Err(error) =
-            anchor.place(&written.text).and_then(|()| self.setup.volume.note_written(&written))
-        {
+    fn adopt(&mut self, anchor: &Anchor, sealed: &Written) {
+        if let Err(error) = anchor.place(&sealed.text).and_then(|()| self.setup.volume.note_written(sealed)) {
             self.reporter.nuisance(&format!("{error:#}"));
         }
-        written
     }
 
-    pub(super) async fn present_run(&self, running: bool) -> Option<Run> {
+    /// Whether the etcd that runs may be older than its manifest.
+    async fn is_restarting(&self, anchor: &mut Anchor, manifest: &Placed, running: bool) -> bool {
+        if manifest.age() >= RESTART || anchor.obeyed == Some(manifest.modified) {
+            return false;
+        }
         let local = Address { url: self.etcd.client_url.clone(), route: Route::Local };
-        if running { Some(Run { start_time: self.etcd.start_time(&local).await }) } else { None }
-    }
-
-    /// In doubt, it does.
-    async fn still_runs(&self, anchor: &mut Anchor, old: Option<Run>) -> bool {
-        let Some(old) = old.filter(|old| anchor.replaced.as_ref() != Some(old)) else { return false };
-        let now = self.present_run(old.start_time.is_some()).await;
-        let is_replaced = now.is_some_and(|now| now.start_time.is_some() && now != old);
-        anchor.replaced = is_replaced.then_some(old);
-        !is_replaced
+        let is_newer =
+            running && self.etcd.start_time(&local).await.is_some_and(|start| start >= manifest.modified);
+        anchor.obeyed = is_newer.then_some(manifest.modified);
+        !is_newer
     }
 }
 

@@ -101,6 +101,7 @@ fn damaged_data_moves_only_while_the_others_hold_quorum() {
 fn a_member_with_data_gets_its_manifest_back_without_quorum() {
     let alone = node(0, 3).with_data();
     assert_eq!(alone.anchor(&pod(Manifest::Absent)), REJOIN);
+    assert_eq!(alone.clone().pending(1).looked(1000).anchor(&pod(Manifest::Absent)), "wait: looking");
     for manifest in [Manifest::Absent, Manifest::Foreign] {
         let broken_template = StaticPod { has_copy: true, fault: Some("bad".into()), ..pod(manifest) };
         assert!(alone.anchor(&broken_template).starts_with("restore the manifest"));
