@@ -128,8 +128,9 @@ impl World {
         });
         let members = Shared::new(Members { seats: seats.collect(), removed: Vec::new() });
         let raft = self.rafts.iter().position(|raft| raft.cluster == own.cluster).unwrap_or_else(|| {
-            let volumes = plan.founders.iter().map(|founder| (founder.nonce.0 >> 8) as u16).collect();
-            self.begin_raft(own, members.clone(), Position::default(), Origin::Founded { volumes, warned })
+            let founders =
+                plan.founders.iter().map(|f| ((f.nonce.0 >> 8) as u16, plan.identity(f).member)).collect();
+            self.begin_raft(own, members.clone(), Position::default(), Origin::Founded { founders, warned })
         });
         self.write_first_wal(at, raft, own, members);
     }

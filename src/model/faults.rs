@@ -129,10 +129,10 @@ impl World {
             Wipe(pod) => drop(self.stop(pod)?.replace_volume()),
             DeleteMemberDir(pod) => {
                 has_data(self, pod)?;
-                let volume = &mut self.stop(pod)?.volume;
-                volume.wal = None;
+                let pod = self.stop(pod)?;
+                pod.volume.notes = pod.replace_volume().notes;
                 // `Volume::notes` ignores a first start that has outlived `member/`.
-                volume.notes.edit(|notes| notes.first_start = None);
+                pod.volume.notes.edit(|notes| notes.first_start = None);
             }
             Damage(pod) => self.stop(pod)?.volume.wal.as_mut()?.damaged = true,
             Detach(pod) => {

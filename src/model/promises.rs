@@ -1,7 +1,7 @@
 //! The promises, as checks on what really happened. None of them asks the planner.
 
 use super::cast::Kind;
-use super::raft::{Origin, Request, Seat};
+use super::raft::{Origin, Raft, Request, Seat};
 use super::world::{End, Intent, Life, Pod, Wal, World};
 use crate::cluster::{Identity, quorum};
 use crate::plan::{Decision, Launch, Step, Wait};
@@ -30,6 +30,19 @@ impl World {
         })
     }
 
+    /// Whether one volume is a founder of both. One that has been set aside in between is free to be.
+    fn share_a_disk(&self, a: usize, b: usize) -> bool {
+        let volumes = |raft: &Raft| match &raft.origin {
+            Origin::Founded { founders, .. } => founders
+                .iter()
+                .filter(|(_, id)| raft.members.get(*id).is_some())
+                .map(|(volume, _)| *volume)
+                .collect(),
+            Origin::Forced { .. } => Vec::new(),
+        };
+        volumes(&self.rafts[a]).iter().any(|volume| volumes(&self.rafts[b]).contains(volume))
+    }
+
     /// Promise 1, whenever a history has quorum.
     pub fn check_one_cluster(&mut self, raft: usize) {
         for other in (0..self.rafts.len()).filter(|other| *other != raft) {
@@ -53,9 +66,7 @@ impl World {
                 (_, Origin::Founded { warned: true, .. }) => self.break_promise(
                     "promise 1: a cluster was founded although a listed pod held another's data",
                 ),
-                (Origin::Founded { volumes: first, .. }, Origin::Founded { volumes: second, .. })
-                    if could_serve && first.iter().any(|volume| second.contains(volume)) =>
-                {
+                _ if could_serve && self.share_a_disk(a, b) => {
                     self.break_promise("promise 1: two plans that share a disk both have quorum")
                 }
                 _ => self.pass_limit("pods that discovery does not list cannot object to a founding"),

@@ -21,8 +21,8 @@ pub struct Raft {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
-    /// By these volumes. `warned` says that discovery listed a pod with other data at the time.
-    Founded { volumes: Vec<u16>, warned: bool },
+    /// By these volumes, as these members. `warned` says that discovery listed a pod with other data at the time.
+    Founded { founders: Vec<(u16, MemberId)>, warned: bool },
     /// `blind` says that some of the old cluster's volumes were detached at the time.
     Forced { blind: bool },
 }

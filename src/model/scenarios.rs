@@ -1,7 +1,7 @@
 //! The worlds that are checked.
 //!
 //! `MODEL_RUNS` sets the number of random runs, and `MODEL_SEED` the first seed. The tests marked
-//! `ignore` take minutes even with `--release`.
+//! `ignore` are too large for CI.
 
 use super::cast::Kind;
 use super::check::{Scenario, Tally};
@@ -105,10 +105,15 @@ fn deep_any_fault_strikes_a_recovery() {
 }
 
 #[test]
-#[ignore = "deep"]
-fn deep_a_survivor_of_five_goes_out_of_sight_during_the_roll_call() {
+fn a_survivor_of_five_goes_out_of_sight_during_the_roll_call() {
     let scenario = Scenario::running(Workload { pods: 5, size: 5, ..ORDINALS }).after(Kill(0));
-    (2..5).map(Wipe).fold(scenario, Scenario::after).settled().then(each(2, Isolate)).exhaust();
+    (2..5)
+        .map(Wipe)
+        .fold(scenario, Scenario::after)
+        .after(Scale(2))
+        .settled()
+        .then(each(2, Isolate))
+        .exhaust();
 }
 
 fn setting(name: &str, default: u64) -> u64 {
