@@ -11,7 +11,7 @@ use super::start::STRIKES;
 use super::{Decision, Launch, Step, Wait, explain, settle};
 use crate::cluster::text::{by_name, join};
 use crate::cluster::{
-    Answer, ClusterId, Data, Disk, Facts, Hello, Holds, Identity, Member, MemberId, Position, Recovery,
+    Answer, ClusterId, Data, Disk, Facts, Hello, Holds, Identity, Member, MemberId, Peer, Position, Recovery,
     RollCall, Running, Url, Voter, quorum,
 };
 
@@ -75,8 +75,8 @@ pub fn assess(facts: &Facts, gone: &[String]) -> Assessment {
     let fated = |member: Member| (fate(facts, data, &member, is_gone(&member)), member);
     let voters: Vec<(Member, Fate)> =
         roll(facts, cluster).into_iter().map(fated).map(|(f, m)| (m, f)).collect();
-    let unnamed: Vec<Url> = (facts.strays(cluster))
-        .filter(|peer| peer.member().is_none() && !facts.me.peer_urls.contains(&peer.address.url))
+    let unnamed: Vec<Url> = (facts.running_in(cluster).map(|(peer, _)| peer))
+        .filter(|peer| is_unnamed(facts, data.identity, peer))
         .map(|peer| peer.address.url.clone())
         .collect();
     let entry = |(member, _): &(Member, Fate)| Voter {
@@ -160,13 +160,25 @@ fn name_of(voter: &Member) -> String {
     if voter.name.is_empty() { voter.id.to_string() } else { voter.name.clone() }
 }
 
+/// Another survivor that does not say who it is, and whose address does not tell. Once this pod has moved,
+/// the others may have too, and stand at each other's old addresses.
+fn is_unnamed(facts: &Facts, own: Identity, peer: &Peer) -> bool {
+    let seat = facts.local().and_then(|local| local.roster.get(own.member));
+    let i_moved = seat.is_some_and(|me| !me.is_at_any(&facts.me.peer_urls));
+    peer.address.url.ip().is_some()
+        && !facts.me.peer_urls.contains(&peer.address.url)
+        && peer.running().is_some_and(|running| running.id.is_none() && !running.roster.0.is_empty())
+        && (i_moved || peer.member().is_none())
+}
+
 fn fate(facts: &Facts, data: &Data, voter: &Member, named_gone: bool) -> Fate {
     if voter.id == data.identity.member {
         return Fate::Survivor(Some(data.log.last));
     }
-    // This pod may stand at the voter's old address.
-    let found =
-        facts.find(data.identity.cluster, voter.id).filter(|p| !facts.me.peer_urls.contains(&p.address.url));
+    // This pod, or another that has moved, may stand at the voter's old address.
+    let found = facts.find(data.identity.cluster, voter.id).filter(|peer| {
+        !facts.me.peer_urls.contains(&peer.address.url) && !is_unnamed(facts, data.identity, peer)
+    });
     if let Some(running) = found.and_then(|peer| peer.running()) {
         return Fate::Survivor(running.status.as_ref().map(|status| status.committed));
     }

@@ -369,3 +369,21 @@ fn another_clusters_call_makes_no_learner_a_voter() {
     let foreign = Holds::Data { identity: identity(2), last: up_to(1), call, yielded_to: None };
     assert_eq!(scene.holding(1, ahead).holding(2, foreign).start(), "wait: learner-ahead");
 }
+
+#[test]
+fn once_this_pod_has_moved_a_url_does_not_tell_who_runs_there() {
+    let scene = dns(0).with_data().voters(0..4).registered_at(0, 1).registered_at(1, 7);
+    assert!(recover(&scene.stranded([0, 1]).empty([2, 3]), &[]).is_ok());
+}
+
+#[test]
+fn each_running_survivor_counts_once_and_only_if_it_may_be_a_member() {
+    let survivors = |scene: Scene| assess(&scene.facts, &[]).survivors();
+    let (in_place, moved) =
+        (dns(0).with_data().voters(0..5), dns(0).with_data().voters(0..5).registered_at(0, 7));
+    assert!(assess(&in_place.clone().stranded([0, 1]).facts, &[]).unnamed.is_empty());
+    assert_eq!(survivors(moved.clone().stranded([0, 1])), 2);
+    assert!(assess(&moved.stranded([0]).serving([1]).facts, &[]).unnamed.is_empty());
+    assert_eq!(survivors(in_place.stranded([0]).voters([]).stranded([8])), 1);
+    assert_eq!(survivors(survivor(5).stranded([8])), 1);
+}
