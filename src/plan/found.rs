@@ -16,7 +16,7 @@ use crate::cluster::{
 /// Pods that are created together reach DNS within this time of each other.
 const TOGETHER: Duration = Duration::from_secs(2);
 /// How long a pod that might exist is given to appear, where nothing else could stop a second founding.
-const LATECOMERS: Duration = Duration::from_secs(20);
+pub(super) const LATECOMERS: Duration = Duration::from_secs(20);
 /// How many spent nonces a disk goes on showing.
 const SPENT_KEPT: usize = 16;
 

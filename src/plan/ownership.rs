@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::found::LATECOMERS;
 use crate::cluster::{ClusterId, Discovery, Facts, Member, Url, quorum};
 
 /// Longer than a stale DNS record lives. A lone member that is listed for this long is ours.
@@ -42,8 +43,11 @@ impl Facts {
             return Claim::Unproven;
         };
         let alone = by_address && roster.voters().count() == 1 && self.clock.steady < OUTLIVES_STALE_DNS;
+        let is_in_dns = by_address && views.clone().any(|(peer, _)| self.is_listed(&peer.address.url));
         match quorum::holds(roster.voters(), |voter| self.stands_here(voter)) {
             true if !alone => Claim::Ours,
+            // DNS may be late with most of our own voters.
+            false if is_in_dns && self.clock.steady < LATECOMERS => Claim::Unproven,
             // Without quorum it may be ours, after all its addresses have changed.
             false if self.has_quorum(cluster) && self.lists_me() && self.strays(cluster).next().is_none() => {
                 Claim::Theirs

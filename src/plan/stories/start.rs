@@ -190,7 +190,9 @@ fn a_cluster_that_names_this_workload_is_joined_at_once() {
 
 #[test]
 fn a_cluster_that_mostly_stands_elsewhere_is_not_joined() {
-    assert_eq!(dns(1).listing([0, 1]).voters([0, 7, 8]).serving([0]).start(), "wait: founders");
+    let mostly_elsewhere = dns(1).listing([0, 1]).voters([0, 7, 8]).serving([0]);
+    assert_eq!(mostly_elsewhere.start(), "wait: unproven");
+    assert_eq!(mostly_elsewhere.steady(20).start(), "wait: founders");
 }
 
 #[test]
@@ -262,7 +264,7 @@ fn a_disks_own_cluster_is_this_workloads_wherever_it_stands() {
 
 #[test]
 fn a_cluster_that_stands_elsewhere_is_a_strangers_only_with_quorum_and_with_current_dns() {
-    let scene = dns(0).listing(0..4).empty([1, 2]).voters([3, 7, 8]);
+    let scene = dns(0).listing(0..4).empty([1, 2]).voters([3, 7, 8]).steady(20);
     assert_eq!(scene.clone().serving([3]).start(), "agree with etcd-0 etcd-1 etcd-2");
     assert_eq!(scene.clone().stranded([3]).start(), "wait: no-quorum");
     assert_eq!(scene.listing(1..4).serving([3]).start(), "wait: unproven");
