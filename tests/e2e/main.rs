@@ -22,6 +22,7 @@ mod moving;
 mod moving_in;
 mod recovery;
 mod settings;
+mod static_pods;
 mod strangers;
 mod tls;
 mod upkeep;
