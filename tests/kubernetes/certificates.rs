@@ -1,5 +1,9 @@
 //! Issues what the chart would ask of cert-manager, so that the names it asks for are put to use.
 
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
@@ -26,11 +30,17 @@ pub fn issue(namespace: &Namespace, secret: &str) -> Result<()> {
     let Certificate { spec } = serde_norway::from_str(&rendered)?;
     let names = spec.dns_names.iter().map(|name| format!("DNS:{name}"));
     let names: Vec<_> = names.chain(spec.ip_addresses.iter().map(|ip| format!("IP:{ip}"))).collect();
+    sign(namespace, secret, &names).map(drop)
+}
 
+/// Puts a new certificate for these SANs into a Secret, and gives its files. The Secret keeps its CA.
+pub fn sign(namespace: &Namespace, secret: &str, names: &[String]) -> Result<BTreeMap<&'static str, String>> {
     let [ca, ca_key, cert, key] = ["ca.crt", "ca.key", "tls.crt", "tls.key"]
         .map(|file| text(&namespace.folder.join(format!("{secret}-{file}"))).to_owned());
     let openssl = Tool::new("openssl req -x509 -days 1 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256");
-    openssl.run(&["-subj", &format!("/CN={secret}"), "-out", &ca, "-keyout", &ca_key])?;
+    if !Path::new(&ca).exists() {
+        openssl.run(&["-subj", &format!("/CN={secret}"), "-out", &ca, "-keyout", &ca_key])?;
+    }
     openssl.run(
         &[
             ["-subj", "/O=test", "-out", &cert, "-keyout", &key, "-CA", &ca, "-CAkey", &ca_key].as_slice(),
@@ -39,6 +49,11 @@ pub fn issue(namespace: &Namespace, secret: &str) -> Result<()> {
         ]
         .concat(),
     )?;
-    let files = format!("--from-file=ca.crt={ca},tls.crt={cert},tls.key={key}");
-    namespace.kubectl(&["create", "secret", "generic", secret, &files]).map(drop)
+    let read = |(name, path)| anyhow::Ok((name, fs::read_to_string(path)?));
+    let files: BTreeMap<_, _> =
+        [("ca.crt", ca), ("tls.crt", cert), ("tls.key", key)].into_iter().map(read).collect::<Result<_>>()?;
+    let object =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": secret}, "stringData": files});
+    namespace.kubectl(&["apply", "--filename", text(&namespace.file("secret.json", &object)?)])?;
+    Ok(files)
 }

@@ -51,6 +51,12 @@ impl<'a> Cluster<'a> {
         Ok(cluster)
     }
 
+    /// Starts writing to a cluster that is not in its final shape yet.
+    pub fn writing(namespace: &'a Namespace<'a>, access: Access<'a>) -> Result<Self> {
+        namespace.create(&writer_pod(namespace, access))?;
+        Ok(Self { namespace, access, acks_checked: 0, members: Members::new() })
+    }
+
     /// Does `action`, then requires `size` Ready pods that are exactly the voters, take writes, and
     /// each hold every write that was ever acknowledged.
     pub fn step(&mut self, name: &str, size: usize, action: impl FnOnce() -> Result<()>) -> Result<()> {

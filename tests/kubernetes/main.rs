@@ -9,8 +9,10 @@ mod certificates;
 mod cluster;
 mod images;
 mod namespace;
+mod node_files;
 mod scenarios;
 mod settings;
+mod static_pods;
 mod tool;
 mod writer;
 
@@ -38,6 +40,9 @@ fn main() -> Result<ExitCode> {
     {
         writer::run(url)?;
         return Ok(ExitCode::SUCCESS);
+    }
+    if let Some((node_files::MODE, args)) = args.split_first().map(|(mode, args)| (mode.as_str(), args)) {
+        return node_files::run(args).map(|()| ExitCode::SUCCESS);
     }
 
     let chosen = choose(&args)?;

@@ -118,7 +118,7 @@ impl Namespace<'_> {
         self.kubectl(&["apply", "--kustomize", text(&self.folder)]).map(drop)
     }
 
-    fn enforce_pod_security(&self, level: &str) -> Result<()> {
+    pub fn enforce_pod_security(&self, level: &str) -> Result<()> {
         let label = format!("pod-security.kubernetes.io/enforce={level}");
         self.kubectl(&["label", "--overwrite", "namespace", &self.name, &label]).map(drop)
     }

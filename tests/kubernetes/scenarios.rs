@@ -26,6 +26,7 @@ pub enum Phase {
 /// Within a phase, the longest comes first.
 pub const SCENARIOS: &[Scenario] = &[
     Scenario { name: "timings", phase: Phase::Timed, run: timings },
+    Scenario { name: "static-pods", phase: Phase::Parallel, run: crate::static_pods::story },
     Scenario { name: "tls-and-auth", phase: Phase::Parallel, run: tls_and_auth },
     Scenario { name: "scale", phase: Phase::Parallel, run: scale },
     Scenario { name: "daemonset", phase: Phase::Parallel, run: daemonset },
