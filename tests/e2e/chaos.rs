@@ -211,10 +211,11 @@ fn a_full_disk_and_a_read_only_volume_are_not_damage() {
         until("start refuses the volume", || pod.exit_codes().contains(&4));
         pod.stop();
 
+        remount(&pod, "rw");
         // There is room for notes, and none for the WAL segment that etcd allocates at each start.
         let _spare_segments =
             ["0.tmp", "1.tmp"].map(|name| std::fs::remove_file(pod.data_dir().join("member/wal").join(name)));
-        remount(&pod, "rw,size=70m");
+        remount(&pod, "size=70m");
         pod.clear_log();
         pod.run();
         pod.wait_for_log("no space left on device");
