@@ -44,14 +44,14 @@ impl Facts {
         };
         let alone = by_address && roster.voters().count() == 1 && self.clock.steady < OUTLIVES_STALE_DNS;
         let is_in_dns = by_address && views.clone().any(|(peer, _)| self.is_listed(&peer.address.url));
+        let may_have_moved =
+            self.strays(cluster).next().is_some() && roster.voters().any(|voter| self.owns(voter));
         match quorum::holds(roster.voters(), |voter| self.stands_here(voter)) {
             true if !alone => Claim::Ours,
             // DNS may be late with most of our own voters.
             false if is_in_dns && self.clock.steady < LATECOMERS => Claim::Unproven,
             // Without quorum it may be ours, after all its addresses have changed.
-            false if self.has_quorum(cluster) && self.lists_me() && self.strays(cluster).next().is_none() => {
-                Claim::Theirs
-            }
+            false if self.has_quorum(cluster) && self.lists_me() && !may_have_moved => Claim::Theirs,
             _ => Claim::Unproven,
         }
     }
