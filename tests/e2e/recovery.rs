@@ -91,7 +91,17 @@ fn refuses_while_a_majority_still_has_its_data() {
             (spec.env("ETCD_HEARTBEAT_INTERVAL", "5000").env("ETCD_ELECTION_TIMEOUT", "50000"))
                 .env("ETCD_INITIAL_ELECTION_TICK_ADVANCE", "false")
         });
-        together(&[a, b], |pod| pod.run());
+        // etcd may take itself for a lone voter while it loads, and then hurries its first election.
+        partition(&[a], &[b]);
+        together(&[a, b], |pod| {
+            pod.clear_log();
+            pod.run();
+            pod.wait_for_log("election tick");
+            if pod.log().contains("started as single-node") {
+                pod.wait_for_log("is starting a new election");
+            }
+        });
+        heal();
 
         assert_refuses(a, &["--gone", "etcd-2"], "2 of 3 voters still have their data");
         assert_refuses(a, &["--gone", "etcd-1", "--gone", "etcd-2"], "answers with its data");
@@ -181,6 +191,14 @@ fn survives_sigkill_at_each_step_and_never_fires_twice() {
         restart(&loser);
         loser.wait_for_log("the recovery's roll call lacks etcd-1");
         loser.kill();
+        restart(&winner);
+        winner.wait_for_log("at the gate");
+
+        // In the trial that follows two failed starts, and then with that count cleared.
+        restart(&winner);
+        winner.wait_for_log("try etcd on this data");
+        winner.kill();
+        fs::remove_file(winner.data_dir().join("usher/strikes.json")).unwrap();
         restart(&winner);
         winner.wait_for_log("at the gate");
 
