@@ -108,9 +108,12 @@ impl Engine {
                 Ok(())
             }
             Launch::Force(_) => {
+                // Starts before the roll call ended by a person's order, and do not count.
+                let strikes =
+                    if notes.recovery.as_ref().is_some_and(|note| note.forced) { notes.strikes } else { 0 };
                 volume.raise_commit()?;
                 self.note_recovery(notes.recovery.map(|note| Recovery { forced: true, ..note }))?;
-                volume.note_strikes(notes.strikes + 1)
+                volume.note_strikes(strikes + 1)
             }
         };
         // A member with data starts on a full disk too.
