@@ -36,6 +36,7 @@ use survey::Depth;
 /// The pause between turns grows with the wait, between these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// An anchor always pauses this long: it waits for kubelet, which is slower still.
 const BREATHER: Duration = Duration::from_millis(500);
 /// With many pods asking each other, the longest pause is at least this much for each.
 const PAUSE_PER_PEER: Duration = Duration::from_millis(100);
@@ -242,10 +243,11 @@ impl Engine {
         let wait = self.greet().map_or_else(|error| failed("answer other pods", &error), |()| wait);
         let waited = self.last_progress.elapsed();
         self.reporter.wait(wait, waited);
+        let shortest = if self.role == Role::Anchor { BREATHER } else { SHORTEST_PAUSE };
         let longest = LONGEST_PAUSE.max(PAUSE_PER_PEER * self.facts.peers.len() as u32);
         // On a starved CPU a look is slow, and looking again at once would starve etcd too.
         let breather = (self.facts.clock.looked * 2).min(BREATHER);
-        sleep((waited / 25).max(breather).clamp(SHORTEST_PAUSE, longest)).await;
+        sleep((waited / 25).max(breather).clamp(shortest, longest)).await;
     }
 
     fn count(&mut self, step: &Step) {
