@@ -26,7 +26,6 @@ pub enum Phase {
 /// Within a phase, the longest comes first.
 pub const SCENARIOS: &[Scenario] = &[
     Scenario { name: "timings", phase: Phase::Timed, run: timings },
-    Scenario { name: "static-pods", phase: Phase::Parallel, run: crate::static_pods::story },
     Scenario { name: "tls-and-auth", phase: Phase::Parallel, run: tls_and_auth },
     Scenario { name: "scale", phase: Phase::Parallel, run: scale },
     Scenario { name: "daemonset", phase: Phase::Parallel, run: daemonset },
@@ -36,6 +35,7 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario { name: "forbidden-api", phase: Phase::Parallel, run: forbidden_api },
     Scenario { name: "in-memory", phase: Phase::Parallel, run: in_memory },
     Scenario { name: "explanations", phase: Phase::Parallel, run: explanations },
+    Scenario { name: "static-pods", phase: Phase::Nodes, run: crate::static_pods::story },
     Scenario { name: "drain", phase: Phase::Nodes, run: drain },
     Scenario { name: "power-loss", phase: Phase::Nodes, run: power_loss },
 ];
