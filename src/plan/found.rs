@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Claim, Decision, Launch, Step, Wait, explain};
 use crate::cluster::text::by_name;
 use crate::cluster::{
-    Answer, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan, Restore,
+    Answer, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan, Restore, Roster,
     Snapshot, StatefulSet, Url, quorum,
 };
 
@@ -26,7 +26,10 @@ pub(super) fn late_founder(facts: &Facts, note: &FirstStart) -> Option<Step> {
     let identity = plan.identity(plan.seat(note.nonce).filter(|seat| **seat == as_founder(facts, note))?);
     let mut views = facts.running_in(identity.cluster).peekable();
     views.peek()?;
-    if !views.all(|(_, running)| running.roster.get(identity.member).is_some_and(|seat| !seat.started)) {
+    // A founder that was killed before its first entry knows no members until the others bring them.
+    let is_free =
+        |list: &Roster| list.0.is_empty() || list.get(identity.member).is_some_and(|seat| !seat.started);
+    if !views.all(|(_, running)| is_free(&running.roster)) {
         return None;
     }
     // Without the plan's snapshot, this disk must join as any empty one does.

@@ -47,8 +47,11 @@ impl Volume {
     /// Reads the whole WAL. An error means that the disk could not be read, which is not damage.
     pub fn inspect(&self, notes: &Notes) -> Result<Disk> {
         let dir = self.wal_dir();
+        let is_founding = notes.first_start.as_ref().is_some_and(|note| note.launched && note.plan.is_some());
         let damaged = |identity, cause| Disk::Damaged { identity, cause };
         Ok(match wal::scan(&dir).with_context(|| format!("cannot read the WAL in {dir:?}"))? {
+            // etcd was killed before it wrote the founders down, and would never learn them from this WAL.
+            wal::Scan::Whole(wal) if wal.is_blank() && is_founding => Disk::Empty,
             wal::Scan::Whole(wal) => Disk::Data(wal.data),
             wal::Scan::Damaged(cause) => damaged(wal::identity(&dir)?, cause),
             wal::Scan::Absent => {

@@ -38,6 +38,13 @@ pub struct Wal {
     tail: (PathBuf, u64),
 }
 
+impl Wal {
+    /// It holds no entry and no vote.
+    pub fn is_blank(&self) -> bool {
+        self.data.log == Log::default() && self.state.term == 0
+    }
+}
+
 /// etcd "has data" exactly when this is so.
 pub fn exists(dir: &Path) -> bool {
     segments(dir).is_ok_and(|segments| !segments.is_empty())
