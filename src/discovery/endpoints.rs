@@ -78,7 +78,9 @@ impl Endpoints {
         for (url, answer) in urls.iter().zip(answers) {
             match answer {
                 Ok(Ok(list)) => lists.push(list),
-                Ok(Err(etcd::Error::Net(Failure::Closed | Failure::Silent(_)))) => {}
+                Ok(Err(etcd::Error::Net(
+                    Failure::Closed | Failure::Unreachable(..) | Failure::Silent(_),
+                ))) => {}
                 Ok(Err(error)) => objection = Some(Failure::refused(format!("{url} refuses us ({error})"))),
                 Err(_late) => {
                     let why =

@@ -55,14 +55,12 @@ impl Finder {
         Ok(listed)
     }
 
-    /// A pod's new address, if DNS still gives its old one, or still says that it does not exist.
-    pub async fn detour(&self, url: &Url) -> Option<IpAddr> {
+    /// A pod's new address, if DNS still gives these old ones, or still says that it has none.
+    pub async fn detour(&self, url: &Url, stale: &[IpAddr]) -> Option<IpAddr> {
         let Discovery::Ordinals(set) = &self.policy.discovery else { return None };
         set.ordinal_at(url, &self.me.workload)?;
-        let fresh = self.dns.second_opinion(url.host()).await;
-        let first = *fresh.first()?;
-        let usual = self.dns.addresses(url.host()).await.ok()?;
-        (!fresh.iter().any(|address| usual.contains(address))).then_some(first)
+        let fresh = self.dns.second_opinion(url.host(), stale).await;
+        fresh.first().copied().filter(|_| !fresh.iter().any(|address| stale.contains(address)))
     }
 
     async fn by_ordinal(&self, set: &StatefulSet) -> Result<Listed, Failure> {
@@ -70,8 +68,10 @@ impl Finder {
         let ordinals = targets.iter().filter_map(|target| set.ordinal_of(target.split('.').next()?));
         let urls = ordinals.map(|ordinal| self.url_of(set, ordinal)).collect();
         let own_name = set.host(set.ordinal);
-        let includes_me = self.has_mine(&self.dns.addresses(&own_name).await?)
-            || (self.born.elapsed() >= PUBLISHED && self.has_mine(&self.dns.second_opinion(&own_name).await));
+        let own = self.dns.addresses(&own_name).await?;
+        let includes_me = self.has_mine(&own)
+            || (self.born.elapsed() >= PUBLISHED
+                && self.has_mine(&self.dns.second_opinion(&own_name, &own).await));
         Ok(Listed { urls, includes_me, ..Listed::default() })
     }
 
@@ -80,7 +80,8 @@ impl Finder {
         if self.born.elapsed() >= PUBLISHED
             && (addresses.len() < self.policy.size || !self.has_mine(&addresses))
         {
-            addresses.extend(self.dns.second_opinion(service).await);
+            let more = self.dns.second_opinion(service, &addresses).await;
+            addresses.extend(more);
         }
         // With dual stack, the members all stand in one family.
         if let Some(own) =

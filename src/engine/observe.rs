@@ -166,14 +166,15 @@ impl Observer {
             let address =
                 Address { url: key.0.clone(), route: if key.1 { Route::Local } else { Route::Direct } };
             let pending = Peer { address: address.clone(), answer: Answer::Pending };
-            let fresh =
-                Slot { peer: pending.clone(), asking: None, was_slow: false, trail: Trail::default() };
+            let trail = Trail::begin(self.born.elapsed());
+            let fresh = Slot { peer: pending.clone(), asking: None, was_slow: false, trail };
             let slot = self.slots.entry(key.clone()).or_insert(fresh);
             if !slot.keeps_its_silence() {
                 slot.peer = pending;
             }
             let (etcd, finder, events) = (self.etcd.clone(), self.finder.clone(), self.events.0.clone());
-            let question = Question { etcd, finder, facts: known.clone(), address, depth, trail: slot.trail };
+            let question =
+                Question { etcd, finder, facts: known.clone(), address, depth, trail: slot.trail.clone() };
             slot.asking = Some(Task::spawn(async move {
                 let asked = Instant::now();
                 let (peer, trail) =

@@ -1,5 +1,6 @@
 //! Asking one address what is there.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -33,13 +34,22 @@ pub struct Question {
 }
 
 /// Where a pod's name has led so far.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Trail {
-    /// It has once led to a host.
-    found: bool,
-    lost_since: Option<Instant>,
-    /// The last question went to the address from DNS's second opinion.
-    detoured: bool,
+#[derive(Clone, Debug)]
+pub enum Trail {
+    /// Nowhere, so the pod may be new, and DNS stale.
+    Cold,
+    Found,
+    /// To a host, which has been gone since then.
+    Lost(Instant),
+    /// To these stale addresses, and DNS's second opinion gave a better one.
+    Detoured(Vec<IpAddr>),
+}
+
+impl Trail {
+    /// A process of some age asks its peers because something has just happened to them.
+    pub fn begin(age: Duration) -> Self {
+        if age < LINGERS { Self::Cold } else { Self::Found }
+    }
 }
 
 impl Question {
@@ -59,34 +69,48 @@ impl Question {
     }
 
     async fn follow_the_name(&mut self) -> Result<Answer, Failure> {
-        if self.trail.detoured && self.take_detour().await {
-            return within(PEER_PORT, self.ask_peer_port()).await;
+        if let Trail::Detoured(stale) = self.trail.clone()
+            && self.take_detour(stale).await
+        {
+            return self.ask_peer_port().await;
         }
-        let reply = within(PEER_PORT, self.ask_peer_port()).await;
-        if self.address.route == Route::Local || !matches!(reply, Err(Failure::Silent(_))) {
-            self.trail = Trail { found: true, ..Trail::default() };
-            return reply;
-        }
-        let lost_for = self.trail.lost_since.get_or_insert_with(Instant::now).elapsed();
-        if (!self.trail.found || lost_for >= LINGERS) && self.take_detour().await {
-            return within(PEER_PORT, self.ask_peer_port()).await;
+        let reply = self.ask_peer_port().await;
+        match (&reply, &self.trail) {
+            _ if self.address.route == Route::Local => {}
+            (Err(Failure::Unreachable(stale, _)), Trail::Found) if !stale.is_empty() => {
+                self.trail = Trail::Lost(Instant::now());
+            }
+            (Err(Failure::Unreachable(stale, _)), Trail::Lost(since))
+                if !stale.is_empty() && since.elapsed() < LINGERS => {}
+            (Err(Failure::Unreachable(stale, _)), _) => {
+                if self.take_detour(stale.clone()).await {
+                    return self.ask_peer_port().await;
+                }
+            }
+            (Err(Failure::Silent(_)), _) => {}
+            _ => self.trail = Trail::Found,
         }
         reply
     }
 
-    async fn take_detour(&mut self) -> bool {
-        let detour = self.finder.detour(&self.address.url).await;
-        self.address.route = detour.map_or(Route::Direct, |address| Route::Via(address.to_string()));
-        self.trail.detoured = detour.is_some();
-        self.trail.detoured
+    async fn take_detour(&mut self, stale: Vec<IpAddr>) -> bool {
+        let detour = self.finder.detour(&self.address.url, &stale).await;
+        (self.address.route, self.trail) = match detour {
+            Some(address) => (Route::Via(address.to_string()), Trail::Detoured(stale)),
+            None => (Route::Direct, Trail::Cold),
+        };
+        detour.is_some()
     }
 
     async fn ask_peer_port(&self) -> Result<Answer, Failure> {
-        let mut connection = Connection::open(&self.etcd.peer_port, &self.address).await?;
-        Ok(match handshake::ask(&mut connection).await? {
-            Some(hello) => Answer::Waiting(Box::new(hello)),
-            None => Answer::Running(Box::new(etcd::view(&mut connection).await?)),
-        })
+        let answer = async {
+            let mut connection = Connection::open(&self.etcd.peer_port, &self.address).await?;
+            Ok(match handshake::ask(&mut connection).await? {
+                Some(hello) => Answer::Waiting(Box::new(hello)),
+                None => Answer::Running(Box::new(etcd::view(&mut connection).await?)),
+            })
+        };
+        within(PEER_PORT, answer).await
     }
 
     async fn ask_client_port(&self, mut running: Running) -> Running {

@@ -85,7 +85,7 @@ impl Dialer {
     async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
         let addresses = self.resolve(host).await?;
         if addresses.is_empty() {
-            return Err(Failure::silent("it is not in DNS"));
+            return Err(Failure::Unreachable(addresses, "it is not in DNS".into()));
         }
         let attempts =
             addresses.iter().map(|address| Box::pin(TcpStream::connect(SocketAddr::new(*address, port))));
@@ -95,7 +95,10 @@ impl Dialer {
                 _ => Failure::silent(error),
             })
         };
-        let (tcp, _others) = within(CONNECT, first).await?;
+        let (tcp, _others) = within(CONNECT, first).await.map_err(|failure| match failure {
+            Failure::Silent(why) => Failure::Unreachable(addresses.clone(), why),
+            closed => closed,
+        })?;
         tcp.set_nodelay(true).map_err(Failure::silent)?;
         Ok(tcp)
     }

@@ -27,6 +27,8 @@ const REUSE: Duration = Duration::from_millis(500);
 /// long without having shown that it is not one of them.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(5);
 
+const ADDRESSES: [RecordType; 2] = [RecordType::A, RecordType::AAAA];
+
 pub struct Dns {
     /// Made on first use, since a probe needs none.
     client: OnceLock<Result<Client, Failure>>,
@@ -63,7 +65,7 @@ impl Dns {
 
     /// The A and AAAA records of a name, from DNS alone.
     pub async fn addresses(&self, name: &str) -> Result<Vec<IpAddr>, Failure> {
-        let found = self.lookup(name, &[RecordType::A, RecordType::AAAA]).await?;
+        let found = self.lookup(name, &ADDRESSES).await?.unwrap_or_default();
         Ok(addresses(found.iter().flat_map(Lookup::answers)))
     }
 
@@ -73,53 +75,60 @@ impl Dns {
             RData::SRV(srv) => Some(srv.target.to_ascii().to_ascii_lowercase()),
             _ => None,
         };
-        Ok(self
-            .lookup(name, &[RecordType::SRV])
-            .await?
-            .iter()
-            .flat_map(Lookup::answers)
-            .filter_map(target)
-            .collect())
+        let found = self.lookup(name, &[RecordType::SRV]).await?.unwrap_or_default();
+        Ok(found.iter().flat_map(Lookup::answers).filter_map(target).collect())
     }
 
     /// The addresses that come with a name's SRV records. They are cached apart from its A records, so
-    /// they are fresh when those are stale, provided that they are asked for only then.
-    pub async fn second_opinion(&self, name: &str) -> Vec<IpAddr> {
-        let found = self.lookup(name, &[RecordType::SRV]).await.unwrap_or_default();
+    /// they are fresh when those are stale, provided that they are asked for only then: while the name
+    /// exists, and still gives the addresses that are `doubted`.
+    pub async fn second_opinion(&self, name: &str, doubted: &[IpAddr]) -> Vec<IpAddr> {
+        match self.lookup(name, &ADDRESSES).await {
+            Ok(Some(first)) if addresses(first.iter().flat_map(Lookup::answers)) == doubted => {}
+            _ => return Vec::new(),
+        }
+        let found = self.lookup(name, &[RecordType::SRV]).await.ok().flatten().unwrap_or_default();
         addresses(found.iter().flat_map(Lookup::additionals))
     }
 
-    async fn lookup(&self, name: &str, kinds: &[RecordType]) -> Result<Vec<Lookup>, Failure> {
+    /// Nothing, if there is no such name.
+    async fn lookup(&self, name: &str, kinds: &[RecordType]) -> Result<Option<Vec<Lookup>>, Failure> {
         let client = self.client.get_or_init(Client::new).as_ref().map_err(Clone::clone)?;
         let key = (name.to_owned(), kinds[0]);
         lock(&self.recent).retain(|_, (at, _)| at.elapsed() < REUSE);
         if let Some((_, found)) = lock(&self.recent).get(&key) {
-            return Ok(found.clone());
+            return Ok(Some(found.clone()));
         }
         let search = async {
-            let mut failure = None;
+            let (mut failure, mut exists) = (None, false);
             for (tried, domain) in self.domains_for(client, name).into_iter().enumerate() {
                 match self.ask(client, &format!("{name}.{domain}"), kinds).await {
-                    Ok(found) if found.is_empty() => {}
-                    Ok(found) => {
+                    Ok(None) => {}
+                    Ok(Some(found)) if found.is_empty() => exists = true,
+                    Ok(Some(found)) => {
                         // A later domain may be a wildcard that answers only until the right name exists.
                         if tried == 0 {
                             lock(&self.completions).insert(name.to_owned(), domain);
                         }
                         lock(&self.recent).insert(key, (Instant::now(), found.clone()));
-                        return Ok(found);
+                        return Ok(Some(found));
                     }
                     Err(error) => failure = Some(Failure::silent(error)),
                 }
             }
-            failure.map_or(Ok(Vec::new()), Err)
+            failure.map_or(Ok(exists.then(Vec::new)), Err)
         };
         within(LOOKUP, search)
             .await
             .map_err(|failure| Failure::silent(format!("DNS lookup of {name}: {failure}")))
     }
 
-    async fn ask(&self, client: &Client, name: &str, kinds: &[RecordType]) -> Result<Vec<Lookup>, NetError> {
+    async fn ask(
+        &self,
+        client: &Client,
+        name: &str,
+        kinds: &[RecordType],
+    ) -> Result<Option<Vec<Lookup>>, NetError> {
         // As text, hickory would refuse an underscore.
         let name = &Name::from_ascii(name)?;
         let mut check_failed = false;
@@ -129,7 +138,7 @@ impl Dns {
             match client.resolver.lookup(name.clone(), unused).await {
                 Err(error) if error.is_nx_domain() => {
                     if self.honest.load(Relaxed) || Instant::now() < self.believed_until {
-                        return Ok(Vec::new());
+                        return Ok(None);
                     }
                 }
                 // One lost packet is no reason to risk the cache.
@@ -152,7 +161,7 @@ impl Dns {
         if check_failed && failure.is_none() && !self.honest.load(Relaxed) {
             self.odd.store(true, Relaxed);
         }
-        failure.filter(|_| found.is_empty()).map_or(Ok(found), Err)
+        failure.filter(|_| found.is_empty()).map_or(Ok(Some(found)), Err)
     }
 
     /// The domains to try after a name, in the order of resolv.conf. A pod takes its Service's.

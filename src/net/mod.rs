@@ -7,6 +7,7 @@ pub mod http;
 mod page;
 
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ use crate::cluster::text::tidy;
 pub enum Failure {
     /// The host is there, and nothing serves the port.
     Closed,
+    /// No host is at any of the addresses that the name gives, if it gives any.
+    Unreachable(Vec<IpAddr>, String),
     /// Nothing is known to be there.
     Silent(String),
     /// Something is alive there, and we cannot talk to it.
@@ -41,7 +44,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Closed => f.write_str("it refuses or closes the connection"),
-            Self::Silent(why) | Self::Refused(why) => f.write_str(why),
+            Self::Unreachable(_, why) | Self::Silent(why) | Self::Refused(why) => f.write_str(why),
         }
     }
 }
