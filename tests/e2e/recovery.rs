@@ -81,8 +81,10 @@ fn refuses_while_a_quorum_exists_or_could_and_takes_a_persons_word() {
 #[test]
 fn refuses_while_a_majority_still_has_its_data() {
     sandbox(|| {
-        let cluster = Spec::stateful_set().found(3);
+        // Without a snapshot, etcd may take itself for a lone voter while it loads, and hurry its election.
+        let cluster = Spec::stateful_set().env("ETCD_SNAPSHOT_COUNT", "10").found(3);
         let [a, b, c] = &cluster.pods();
+        together(&[a, b], |pod| pod.wait_for_log("saved snapshot"));
         c.lose_node();
 
         // These two hear each other, and are slow to hold an election.
@@ -91,17 +93,7 @@ fn refuses_while_a_majority_still_has_its_data() {
             (spec.env("ETCD_HEARTBEAT_INTERVAL", "5000").env("ETCD_ELECTION_TIMEOUT", "50000"))
                 .env("ETCD_INITIAL_ELECTION_TICK_ADVANCE", "false")
         });
-        // etcd may take itself for a lone voter while it loads, and then hurries its first election.
-        partition(&[a], &[b]);
-        together(&[a, b], |pod| {
-            pod.clear_log();
-            pod.run();
-            pod.wait_for_log("election tick");
-            if pod.log().contains("started as single-node") {
-                pod.wait_for_log("is starting a new election");
-            }
-        });
-        heal();
+        together(&[a, b], |pod| pod.run());
 
         assert_refuses(a, &["--gone", "etcd-2"], "2 of 3 voters still have their data");
         assert_refuses(a, &["--gone", "etcd-1", "--gone", "etcd-2"], "answers with its data");
