@@ -16,6 +16,7 @@ mod founding;
 mod health;
 mod joining;
 mod kills;
+mod kube_api;
 mod leaving;
 mod lifecycle;
 mod moving;
