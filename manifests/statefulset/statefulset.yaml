@@ -23,6 +23,8 @@ spec:
       serviceAccountName: etcd
       # A Service named etcd would add ETCD_* variables, which etcd takes for settings.
       enableServiceLinks: false
+      # A member that is scaled away before it has left can cost quorum, so its hook gets time.
+      terminationGracePeriodSeconds: 120
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -82,6 +84,8 @@ spec:
               value: "true"
             - name: USHER_PROBE_TIMEOUT
               value: 2s
+            - name: USHER_PRESTOP_TIMEOUT
+              value: 100s
           ports:
             - {name: client, containerPort: 2379}
             - {name: peer, containerPort: 2380}
@@ -99,6 +103,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 15
             failureThreshold: 5
+            terminationGracePeriodSeconds: 30
           resources:
             requests: {cpu: 100m, memory: 512Mi}
             limits: {memory: 2Gi}

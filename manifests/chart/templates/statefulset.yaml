@@ -29,6 +29,8 @@ spec:
       automountServiceAccountToken: {{ .Values.usher.kubeApi }}
       # A Service named etcd would add ETCD_* variables, which etcd takes for settings.
       enableServiceLinks: false
+      # A member that is scaled away before it has left can cost quorum, so its hook gets time.
+      terminationGracePeriodSeconds: 120
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       {{- include "etcd.podOptions" . | nindent 6 }}
       affinity:
@@ -99,6 +101,7 @@ spec:
             - {name: USHER_PRUNE_AFTER, value: {{ quote .Values.usher.pruneAfter }}}
             - {name: USHER_LOG_FORMAT, value: {{ .Values.usher.logFormat }}}
             - {name: USHER_PROBE_TIMEOUT, value: 2s}
+            - {name: USHER_PRESTOP_TIMEOUT, value: 100s}
             {{- with .Values.defragAbove }}
             - {name: USHER_DEFRAG_ABOVE, value: {{ quote . }}}
             {{- end }}
@@ -147,6 +150,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 15
             failureThreshold: 5
+            terminationGracePeriodSeconds: 30
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
