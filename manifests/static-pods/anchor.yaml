@@ -63,7 +63,7 @@ spec:
             exec: {command: [/usr/local/bin/etcd-usher, probe, ready]}
             timeoutSeconds: 3
           resources:
-            requests: {cpu: 10m, memory: 32Mi}
+            requests: {cpu: 50m, memory: 32Mi}
             limits: {memory: 128Mi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -49,6 +49,9 @@ spec:
         - {name: ETCD_PEER_TRUSTED_CA_FILE, value: /etc/etcd/ca.crt}
         - {name: ETCD_PEER_CERT_FILE, value: /etc/etcd/tls.crt}
         - {name: ETCD_PEER_KEY_FILE, value: /etc/etcd/tls.key}
+      # Without a request, a busy node would starve the cluster's only members.
+      resources: &auxiliary-resources
+        requests: {cpu: 100m, memory: 128Mi}
       securityContext: *confined
       volumeMounts: &auxiliary-mounts
         - {name: usher, mountPath: /opt/etcd-usher, readOnly: true}
@@ -64,6 +67,7 @@ spec:
       ports:
         - {name: client-2, containerPort: 22379}
       env: *auxiliary-env
+      resources: *auxiliary-resources
       securityContext: *confined
       volumeMounts: *auxiliary-mounts
     - name: handoff
@@ -83,6 +87,8 @@ spec:
         - {name: ETCDCTL_CACERT, value: /etc/etcd/ca.crt}
         - {name: ETCDCTL_CERT, value: /etc/etcd/tls.crt}
         - {name: ETCDCTL_KEY, value: /etc/etcd/tls.key}
+      resources:
+        requests: {cpu: 50m, memory: 32Mi}
       securityContext: *confined
       volumeMounts:
         - {name: tls, mountPath: /etc/etcd, readOnly: true}
