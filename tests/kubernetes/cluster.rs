@@ -1,16 +1,20 @@
 //! An installed etcd cluster under a writing client, and what must hold after every step.
 //!
-//! It is judged with etcdctl, never with the binary under test.
+//! It is judged with an etcd client, never with the binary under test.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::namespace::{MEMBERS, Namespace};
+use crate::namespace::Namespace;
+use crate::survey::{self, Replica};
 use crate::tool::eventually;
 use crate::writer::{self, Ack};
+
+const CLIENT_PORT: u16 = 2379;
 
 /// The member ID of each pod.
 pub type Members = BTreeMap<String, u64>;
@@ -29,14 +33,6 @@ pub struct Cluster<'a> {
     acks_checked: usize,
     /// As of the last step.
     pub members: Members,
-}
-
-/// What one member holds, by a linearizable read.
-#[derive(Default)]
-struct Replica {
-    cluster_id: u64,
-    member_id: u64,
-    revisions: BTreeMap<String, i64>,
 }
 
 impl<'a> Cluster<'a> {
@@ -134,40 +130,37 @@ impl<'a> Cluster<'a> {
     }
 
     fn acks(&self) -> Result<Vec<Ack>> {
-        let log = self.namespace.kubectl(&["logs", "writer"])?;
+        let log = self.namespace.read("pods/writer/log")?;
         log.lines().filter(|line| line.starts_with('{')).map(|line| Ok(serde_json::from_str(line)?)).collect()
     }
 
     fn survey(&self, size: usize) -> Result<(Vec<Value>, BTreeMap<String, Replica>)> {
         let pods = ready_pods(self.namespace, size)?;
-        let list = self.member_list(name_of(&pods[0]))?;
-        ensure!(list.len() == size, "{size} pods, but the members are {}", json!(list));
-        ensure!(list.iter().all(|member| member["isLearner"] != true), "a learner in {}", json!(list));
+        let addresses: Vec<_> = pods.iter().map(client_address).collect::<Result<_>>()?;
+        let url = service_url(self.namespace, self.access);
+        let mut command = vec!["exec", "writer", "--", "writer", survey::MODE, &url];
+        command.extend(addresses.iter().map(String::as_str));
+        let replicas: Vec<Replica> = serde_json::from_str(&self.namespace.kubectl(&command)?)?;
+        let replicas: BTreeMap<_, _> = pods.iter().map(|pod| name_of(pod).to_owned()).zip(replicas).collect();
 
-        let read = |pod: &str| Ok((pod.to_owned(), self.read(pod)?));
-        let replicas: BTreeMap<_, _> = pods.iter().map(name_of).map(read).collect::<Result<_>>()?;
-        let listed: BTreeSet<_> = list.iter().filter_map(|member| member["ID"].as_u64()).collect();
         let running: BTreeSet<_> = replicas.values().map(|replica| replica.member_id).collect();
-        ensure!(listed == running, "the members are {listed:x?}, but the pods are {running:x?}");
+        ensure!(running.len() == size, "{size} pods are the members {running:x?}");
+        for (pod, Replica { voters, learners, .. }) in &replicas {
+            ensure!(*voters == running, "{pod} lists the voters {voters:x?}, but the pods are {running:x?}");
+            ensure!(learners.is_empty(), "{pod} lists the learners {learners:x?}");
+        }
         Ok((pods, replicas))
     }
+}
 
-    fn read(&self, pod: &str) -> Result<Replica> {
-        // Unlike JSON, this format leaves keys readable.
-        let fields = self.etcdctl(pod, &["get", "--prefix", writer::KEY_PREFIX, "-w", "fields"])?;
-        let mut replica = Replica::default();
-        let mut key = "";
-        for (field, value) in fields.lines().filter_map(|line| line.split_once(" : ")) {
-            match field.trim_matches('"') {
-                "ClusterID" => replica.cluster_id = value.parse()?,
-                "MemberID" => replica.member_id = value.parse()?,
-                "Key" => key = value.trim_matches('"'),
-                "ModRevision" => _ = replica.revisions.insert(key.to_owned(), value.parse()?),
-                _ => {}
-            }
-        }
-        Ok(replica)
-    }
+fn client_address(pod: &Value) -> Result<String> {
+    let ip = pod["status"]["podIP"].as_str().context("a pod without an address")?;
+    Ok(SocketAddr::new(ip.parse()?, CLIENT_PORT).to_string())
+}
+
+fn service_url(namespace: &Namespace, access: Access) -> String {
+    let scheme = if access.tls_secret.is_some() { "https" } else { "http" };
+    format!("{scheme}://etcd.{}.svc:{CLIENT_PORT}", namespace.name)
 }
 
 fn check_writes(acks: &[Ack], replicas: &BTreeMap<String, Replica>) -> Result<()> {
@@ -190,16 +183,18 @@ fn require_held(acks: &[Ack], pod: &str, replica: &Replica) -> Result<()> {
 
 /// The pods, if the workload has finished rolling and exactly `size` of them exist and are Ready.
 pub fn ready_pods(namespace: &Namespace, size: usize) -> Result<Vec<Value>> {
-    let items = namespace.get(&["statefulsets,daemonsets,pods", MEMBERS])?["items"].take();
-    let items: Vec<Value> = serde_json::from_value(items)?;
-    let (pods, workloads): (Vec<_>, Vec<_>) = items.into_iter().partition(|item| item["kind"] == "Pod");
-    let workload = workloads.first().context("no workload")?;
+    let stateful_set = namespace.list("statefulsets")?.pop();
+    let workload = match stateful_set {
+        Some(workload) => workload,
+        None => namespace.list("daemonsets")?.pop().context("no workload")?,
+    };
     let status = &workload["status"];
     let updated = status.get("updatedReplicas").unwrap_or(&status["updatedNumberScheduled"]);
     ensure!(
         status["observedGeneration"] == workload["metadata"]["generation"] && *updated == size,
         "the workload is not up to date: {status}"
     );
+    let pods = namespace.pods()?;
     ensure!(pods.len() == size, "there are {} pods, not {size}", pods.len());
     for pod in &pods {
         ensure!(pod["metadata"]["deletionTimestamp"].is_null(), "{} is terminating", name_of(pod));
@@ -236,8 +231,7 @@ pub fn container(pod: &Value) -> &Value {
 }
 
 fn writer_pod(namespace: &Namespace, access: Access) -> Value {
-    let scheme = if access.tls_secret.is_some() { "https" } else { "http" };
-    let url = format!("{scheme}://etcd.{}.svc:2379", namespace.name);
+    let url = service_url(namespace, access);
     let env = access.root_password.map(|value| json!([{"name": writer::PASSWORD_VARIABLE, "value": value}]));
     json!({
         "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "writer"},
@@ -254,6 +248,8 @@ fn writer_pod(namespace: &Namespace, access: Access) -> Value {
                 "image": namespace.suite.images.writer,
                 "command": ["writer", writer::MODE, url],
                 "env": env,
+                // Without a request, it would be the first to starve on a busy node.
+                "resources": {"requests": {"cpu": "50m"}},
                 "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
                 "volumeMounts": access.tls_secret.map(|_| json!([{"name": "tls", "mountPath": writer::TLS_DIR}])),
             }],

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -9,11 +10,10 @@ use anyhow::{Context, Result};
 use crate::settings::{Settings, repository};
 use crate::tool::text;
 
+/// The images that every scenario needs.
 pub struct Images {
     pub usher: String,
-    pub etcd_with_usher: String,
     pub etcd: String,
-    pub old_etcd: String,
     pub writer: String,
 }
 
@@ -22,11 +22,18 @@ impl Images {
         let etcd = etcd(settings, "etcd", &settings.etcd)?;
         Ok(Self {
             usher: shipped(settings, "etcd-usher", &etcd)?,
-            etcd_with_usher: shipped(settings, "etcd-with-usher", &etcd)?,
-            old_etcd: self::etcd(settings, "old-etcd", &settings.old_etcd)?,
             writer: of_programs(settings, "writer", &[("writer", env::current_exe()?)])?,
             etcd,
         })
+    }
+
+    /// Built when its one scenario asks, as is the next.
+    pub fn etcd_with_usher(&self, settings: &Settings) -> Result<String> {
+        shipped(settings, "etcd-with-usher", &self.etcd)
+    }
+
+    pub fn old_etcd(&self, settings: &Settings) -> Result<String> {
+        etcd(settings, "old-etcd", &settings.old_etcd)
     }
 }
 
@@ -74,6 +81,9 @@ fn of_programs(settings: &Settings, name: &str, programs: &[(&str, PathBuf)]) ->
 }
 
 fn build(settings: &Settings, name: &str, context: &Path, args: &[&str]) -> Result<String> {
+    // Not every builder can share its store with another run of itself.
+    static BUILDER: Mutex<()> = Mutex::new(());
+    let _turn = BUILDER.lock().unwrap();
     let image = format!("localhost/usher-test/{name}:run-{}", settings.run_id);
     settings.build_image.run(&[args, &["--tag", &image, text(context)]].concat())?;
     settings.load_image.run(&[&image])?;

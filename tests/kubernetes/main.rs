@@ -5,6 +5,7 @@
 //! same executable runs in a pod as the writing client.
 
 mod alerts;
+mod api;
 mod certificates;
 mod cluster;
 mod images;
@@ -13,6 +14,7 @@ mod node_files;
 mod scenarios;
 mod settings;
 mod static_pods;
+mod survey;
 mod tool;
 mod writer;
 
@@ -23,6 +25,7 @@ use std::{env, thread};
 
 use anyhow::{Result, bail};
 
+use api::Api;
 use images::Images;
 use scenarios::{Phase, SCENARIOS, Scenario};
 use settings::Settings;
@@ -31,26 +34,29 @@ use settings::Settings;
 pub struct Suite {
     pub settings: Settings,
     pub images: Images,
+    pub api: Api,
 }
 
 fn main() -> Result<ExitCode> {
     let args: Vec<String> = env::args().skip(1).collect();
-    if let [mode, url] = args.as_slice()
-        && mode == writer::MODE
-    {
-        writer::run(url)?;
-        return Ok(ExitCode::SUCCESS);
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [writer::MODE, url] => writer::run(url),
+        [survey::MODE, url, ref addresses @ ..] => survey::run(url, addresses),
+        [node_files::MODE, ref args @ ..] => node_files::run(args),
+        _ => return test(&args),
     }
-    if let Some((node_files::MODE, args)) = args.split_first().map(|(mode, args)| (mode.as_str(), args)) {
-        return node_files::run(args).map(|()| ExitCode::SUCCESS);
-    }
+    .map(|()| ExitCode::SUCCESS)
+}
 
-    let chosen = choose(&args)?;
+fn test(names: &[String]) -> Result<ExitCode> {
+    let began = Instant::now();
+    let chosen = choose(names)?;
     let settings = Settings::from_env()?;
-    let suite = Suite { images: Images::build_and_load(&settings)?, settings };
+    let api = Api::through(&settings.kubectl)?;
+    let suite = Suite { images: Images::build_and_load(&settings)?, settings, api };
+    println!("images ({} s)", began.elapsed().as_secs());
     let in_phase = |phase| chosen.iter().copied().filter(move |scenario| scenario.phase == phase);
     let failed = [
-        run_all(&suite, in_phase(Phase::Timed), 1),
         run_all(&suite, in_phase(Phase::Parallel), suite.settings.jobs),
         run_all(&suite, in_phase(Phase::Nodes), 1),
     ]
@@ -59,7 +65,8 @@ fn main() -> Result<ExitCode> {
     for name in &failed {
         println!("FAILED: {name}");
     }
-    println!("kubernetes: {} passed, {} failed", chosen.len() - failed.len(), failed.len());
+    let (passed, seconds) = (chosen.len() - failed.len(), began.elapsed().as_secs());
+    println!("kubernetes: {passed} passed, {} failed ({seconds} s)", failed.len());
     Ok(if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

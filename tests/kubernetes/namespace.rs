@@ -12,6 +12,7 @@ use crate::tool::{eventually, text};
 
 /// Selects etcd's pods, however they were installed.
 pub const MEMBERS: &str = "--selector=app.kubernetes.io/name=etcd";
+const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 
 pub struct Namespace<'a> {
     pub suite: &'a Suite,
@@ -26,10 +27,12 @@ pub fn with(suite: &Suite, scenario: &str, body: impl FnOnce(&Namespace) -> Resu
     let name = format!("{scenario}-{}", suite.settings.run_id);
     let folder = suite.settings.scratch(scenario)?;
     let namespace = Namespace { suite, name, folder, scenario: scenario.to_owned() };
-    namespace.kubectl(&["create", "namespace", &namespace.name])?;
-    namespace.enforce_pod_security("restricted")?;
+    namespace.create(&json!({
+        "apiVersion": "v1", "kind": "Namespace",
+        "metadata": {"name": namespace.name, "labels": {POD_SECURITY: "restricted"}},
+    }))?;
     // No pod is admitted before this exists.
-    eventually(|| namespace.kubectl(&["get", "serviceaccount", "default"]))?;
+    eventually(|| namespace.get("serviceaccounts/default"))?;
 
     if let Err(error) = body(&namespace) {
         namespace.show_evidence()?;
@@ -48,12 +51,30 @@ impl Namespace<'_> {
         self.suite.settings.kubectl.run(&[&["--namespace", &self.name], args].concat())
     }
 
-    pub fn get(&self, args: &[&str]) -> Result<Value> {
-        Ok(serde_json::from_str(&self.kubectl(&[&["get", "--output=json"], args].concat())?)?)
+    /// Reads a path below this namespace, such as `pods/writer/log`.
+    pub fn read(&self, path: &str) -> Result<String> {
+        let group = match path.split(['/', '?']).next() {
+            Some("statefulsets" | "daemonsets") => "apis/apps",
+            Some("jobs") => "apis/batch",
+            _ => "api",
+        };
+        self.suite.api.get(&format!("/{group}/v1/namespaces/{}/{path}", self.name))
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.read(path)?)?)
+    }
+
+    /// The objects of one resource that `MEMBERS` selects.
+    pub fn list(&self, resource: &str) -> Result<Vec<Value>> {
+        let selector = MEMBERS.trim_start_matches("--selector=");
+        Ok(serde_json::from_value(
+            self.get(&format!("{resource}?labelSelector={selector}"))?["items"].take(),
+        )?)
     }
 
     pub fn pods(&self) -> Result<Vec<Value>> {
-        Ok(serde_json::from_value(self.get(&["pods", MEMBERS])?["items"].take())?)
+        self.list("pods")
     }
 
     pub fn create(&self, object: &Value) -> Result<()> {
@@ -119,7 +140,7 @@ impl Namespace<'_> {
     }
 
     pub fn enforce_pod_security(&self, level: &str) -> Result<()> {
-        let label = format!("pod-security.kubernetes.io/enforce={level}");
+        let label = format!("{POD_SECURITY}={level}");
         self.kubectl(&["label", "--overwrite", "namespace", &self.name, &label]).map(drop)
     }
 

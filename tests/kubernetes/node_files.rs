@@ -14,8 +14,8 @@ use crate::tool::eventually;
 /// The first argument that makes this executable that tool.
 pub const MODE: &str = "--node-files";
 
-pub fn run(args: &[String]) -> Result<()> {
-    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+pub fn run(args: &[&str]) -> Result<()> {
+    match *args {
         ["wait"] => thread::sleep(Duration::from_secs(3600)),
         ["read", path] => print!("{}", fs::read_to_string(path)?),
         ["write", path, content] => {
@@ -55,6 +55,7 @@ impl<'a> NodeFiles<'a> {
                 "containers": [{
                     "name": "files", "image": namespace.suite.images.writer,
                     "command": ["writer", MODE, "wait"], "volumeMounts": mounts.collect::<Vec<_>>(),
+                    "resources": {"requests": {"cpu": "50m"}},
                 }],
             },
         }))?;

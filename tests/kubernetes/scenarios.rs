@@ -16,8 +16,6 @@ pub struct Scenario {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
-    /// First and alone, so that its times are worth reading.
-    Timed,
     Parallel,
     /// Last and alone, because it takes nodes away.
     Nodes,
@@ -25,22 +23,22 @@ pub enum Phase {
 
 /// Within a phase, the longest comes first.
 pub const SCENARIOS: &[Scenario] = &[
-    Scenario { name: "timings", phase: Phase::Timed, run: timings },
-    Scenario { name: "tls-and-auth", phase: Phase::Parallel, run: tls_and_auth },
+    Scenario { name: "static-pods", phase: Phase::Parallel, run: crate::static_pods::story },
     Scenario { name: "scale", phase: Phase::Parallel, run: scale },
     Scenario { name: "daemonset", phase: Phase::Parallel, run: daemonset },
+    Scenario { name: "tls-and-auth", phase: Phase::Parallel, run: tls_and_auth },
     Scenario { name: "lose-pods", phase: Phase::Parallel, run: lose_pods },
     Scenario { name: "upgrade-and-reinstall", phase: Phase::Parallel, run: upgrade_and_reinstall },
+    Scenario { name: "timings", phase: Phase::Parallel, run: timings },
     Scenario { name: "restore", phase: Phase::Parallel, run: restore },
     Scenario { name: "forbidden-api", phase: Phase::Parallel, run: forbidden_api },
     Scenario { name: "in-memory", phase: Phase::Parallel, run: in_memory },
+    Scenario { name: "drain", phase: Phase::Parallel, run: drain },
     Scenario { name: "explanations", phase: Phase::Parallel, run: explanations },
-    Scenario { name: "static-pods", phase: Phase::Nodes, run: crate::static_pods::story },
-    Scenario { name: "drain", phase: Phase::Nodes, run: drain },
     Scenario { name: "power-loss", phase: Phase::Nodes, run: power_loss },
 ];
 
-/// The three moments at which a DNS cache holds up bare etcd.
+/// The three moments at which a DNS cache holds up bare etcd. Run it alone to read its times.
 fn timings(ns: &Namespace) -> Result<()> {
     ns.apply_statefulset()?;
     let mut cluster = Cluster::installed(ns, 3)?;
@@ -89,7 +87,7 @@ fn upgrade_and_reinstall(ns: &Namespace) -> Result<()> {
         ensure!(running == 3, "not every member runs {version}: {statuses}");
         Ok(())
     };
-    ns.install_chart(&json!({"etcd": {"image": ns.suite.images.old_etcd}}))?;
+    ns.install_chart(&json!({"etcd": {"image": ns.suite.images.old_etcd(&ns.suite.settings)?}}))?;
     let mut cluster = Cluster::installed(ns, 3)?;
     eventually(|| require_version(&cluster, "3.4"))?;
     cluster.step_keeping_members("upgrade etcd 3.4 to 3.5", || ns.install_chart(&json!({})))?;
@@ -156,12 +154,13 @@ fn forbidden_api(ns: &Namespace) -> Result<()> {
 
 /// Also the image that holds both programs, a lone founder, ordinals from 9, and the metrics.
 fn in_memory(ns: &Namespace) -> Result<()> {
+    let image = ns.suite.images.etcd_with_usher(&ns.suite.settings)?;
     let install = |replicas: usize| {
         ns.install_chart(&json!({
             "replicas": replicas,
             "firstOrdinal": 9,
             "storage": {"type": "memory", "size": "512Mi"},
-            "etcd": {"image": ns.suite.images.etcd_with_usher, "flags": {"quota-backend-bytes": 100_000_000}},
+            "etcd": {"image": image, "flags": {"quota-backend-bytes": 100_000_000}},
             "usher": {"image": "", "logFormat": "json"},
             "defragAbove": "50%",
             "metrics": {"enabled": true},
@@ -174,10 +173,7 @@ fn in_memory(ns: &Namespace) -> Result<()> {
     cluster.step("delete the founder, and so its data", 3, || delete_pods(ns, &["etcd-9"]))?;
     ensure!(cluster.members["etcd-9"] != before, "an empty disk took up its old member ID");
 
-    let scrape = |port: u16| {
-        let path = format!("/api/v1/namespaces/{}/pods/etcd-9:{port}/proxy/metrics", ns.name);
-        eventually(|| ns.kubectl(&["get", "--raw", &path]))
-    };
+    let scrape = |port: u16| eventually(|| ns.read(&format!("pods/etcd-9:{port}/proxy/metrics")));
     ensure!(scrape(2381)?.contains("etcd_server_has_leader"), "etcd's own metrics are missing");
     alerts::check(ns, &scrape(2382)?)
 }
@@ -211,10 +207,11 @@ fn restore(ns: &Namespace) -> Result<()> {
     let saved = Cluster::installed_with(ns, 3, access)?.await_write()?;
     ns.kubectl(&["create", "job", "snapshot", "--from=cronjob/etcd-snapshot"])?;
     eventually(|| {
-        let succeeded = ns.get(&["job/snapshot"])?["status"]["succeeded"] == 1;
-        ensure!(succeeded, "no snapshot was taken: {}", ns.kubectl(&["logs", "job/snapshot"])?);
+        let job = ns.get("jobs/snapshot")?;
+        ensure!(job["status"]["succeeded"] == 1, "no snapshot was taken: {}", job["status"]);
         Ok(())
-    })?;
+    })
+    .with_context(|| ns.kubectl(&["logs", "job/snapshot"]).unwrap_or_default())?;
 
     delete_pods(ns, &["writer"])?;
     install(0)?;
@@ -248,7 +245,7 @@ fn explanations(ns: &Namespace) -> Result<()> {
 
     ns.install_chart(&json!({"replicas": 1, "extraEnv": [{"name": "USHER_LEAVE", "value": "sometimes"}]}))?;
     eventually(|| {
-        let pod = ns.get(&["pod/etcd-0"])?;
+        let pod = ns.get("pods/etcd-0")?;
         let message = &container(&pod)["lastState"]["terminated"]["message"];
         ensure!(message.to_string().contains("sometimes"), "the termination message is {message}");
         Ok(())
@@ -258,9 +255,11 @@ fn explanations(ns: &Namespace) -> Result<()> {
 
     ns.install_chart(&json!({"replicas": 1, "found": "never"}))?;
     eventually(|| {
-        let events = ns.kubectl(&["events", "--for=pod/etcd-0", "--types=Warning"])?;
-        let explains = |line: &str| line.contains("Readiness probe failed") && line.contains("USHER_FOUND");
-        ensure!(events.lines().any(explains), "no event says why the pod waits: {events}");
+        let events = ns.get("events?fieldSelector=involvedObject.name=etcd-0,type=Warning")?;
+        let lines: Vec<_> =
+            events["items"].as_array().into_iter().flatten().filter_map(|e| e["message"].as_str()).collect();
+        let explains = |line: &&str| line.contains("Readiness probe failed") && line.contains("USHER_FOUND");
+        ensure!(lines.iter().any(explains), "no event says why the pod waits: {lines:?}");
         Ok(())
     })?;
     ns.kubectl(&["exec", "etcd-0", "--", "etcd-usher", "probe", "live"]).map(drop)

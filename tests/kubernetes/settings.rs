@@ -1,9 +1,9 @@
 //! How to reach the cluster under test.
 
-use std::env;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 
@@ -35,7 +35,10 @@ impl Settings {
             line.map(Tool::new)
         };
         let or = |name, default: &str| env::var(name).unwrap_or_else(|_| default.to_owned());
-        let jobs: NonZeroUsize = or("KUBE_TEST_JOBS", "4").parse().context("KUBE_TEST_JOBS")?;
+        // A scenario keeps about one core busy. More at once miss etcd's heartbeats, and all take longer.
+        let cores = thread::available_parallelism()?.get().min(4);
+        let jobs: NonZeroUsize =
+            or("KUBE_TEST_JOBS", &cores.to_string()).parse().context("KUBE_TEST_JOBS")?;
         Ok(Self {
             kubectl: tool("KUBE_TEST_KUBECTL")?,
             helm: tool("KUBE_TEST_HELM")?,

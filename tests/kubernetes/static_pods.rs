@@ -42,7 +42,9 @@ pub fn story(ns: &Namespace) -> Result<()> {
 impl<'a> Site<'a> {
     fn on_three_nodes(ns: &'a Namespace<'a>) -> Result<Self> {
         let root = format!("/var/tmp/usher-test/{}", ns.name);
-        let listed = ns.get(&["nodes", "--selector=!node-role.kubernetes.io/control-plane"])?;
+        let listed =
+            ns.suite.api.get("/api/v1/nodes?labelSelector=!node-role.kubernetes.io/control-plane")?;
+        let listed: Value = serde_json::from_str(&listed)?;
         let node = |node: &Value| {
             let mut addresses = node["status"]["addresses"].as_array().into_iter().flatten();
             let ip =

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 /// Far beyond what any step needs, so that only a hang runs into it.
-const PATIENCE: Duration = Duration::from_secs(240);
+pub const PATIENCE: Duration = Duration::from_secs(240);
+/// The pause between two attempts lies between these. A costly attempt earns a long one.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// The start of a shell command line, such as `kubectl --context kind-kind`.
 pub struct Tool(String);
@@ -22,7 +25,7 @@ impl Tool {
     pub fn run(&self, args: &[&str]) -> Result<String> {
         let output = Command::new("timeout")
             .arg(PATIENCE.as_secs().to_string())
-            .args(["sh", "-c", &format!("{} \"$@\"", self.0), "sh"])
+            .args(self.shell())
             .args(args)
             .stdin(Stdio::null())
             .output()
@@ -38,16 +41,35 @@ impl Tool {
         );
         Ok(stdout.into_owned())
     }
+
+    /// The command ends with the calling thread, however that ends.
+    pub fn leave_running(&self, args: &[&str]) -> Result<()> {
+        Command::new("setpriv")
+            // `timeout` passes the signal on to all that the shell has started.
+            .args(["--pdeathsig", "TERM", "timeout", "1d"])
+            .args(self.shell())
+            .args(args)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .spawn()
+            .map(drop)
+            .context("cannot run setpriv, from util-linux")
+    }
+
+    fn shell(&self) -> [String; 4] {
+        ["sh", "-c", &format!("{} \"$@\"", self.0), "sh"].map(str::to_owned)
+    }
 }
 
 /// Repeats `attempt` until it succeeds. Its last error tells why it never did.
 pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
+        let began = Instant::now();
         match attempt() {
             Ok(value) => return Ok(value),
             Err(error) if Instant::now() > deadline => return Err(error.context("gave up waiting")),
-            Err(_) => thread::sleep(Duration::from_secs(1)),
+            Err(_) => thread::sleep((began.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         }
     }
 }

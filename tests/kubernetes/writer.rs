@@ -65,7 +65,10 @@ pub async fn run(url: &str) -> Result<()> {
 async fn write(kept: &mut Option<Client>, url: &Uri, key: &str) -> Result<(u64, i64)> {
     let mut client = match kept.take() {
         Some(client) => client,
-        None => timeout(LOGIN_TIMEOUT, connect(url)).await??,
+        None => {
+            let service = url.authority().context("a URL without a host")?;
+            timeout(LOGIN_TIMEOUT, connect(url, service.as_str())).await??
+        }
     };
     let response = timeout(WRITE_TIMEOUT, client.put(key, key, None)).await??;
     let header = response.header().context("a response without a header")?;
@@ -73,8 +76,9 @@ async fn write(kept: &mut Option<Client>, url: &Uri, key: &str) -> Result<(u64, 
     Ok((header.cluster_id(), header.revision()))
 }
 
-async fn connect(url: &Uri) -> Result<Client> {
-    let address = url.authority().context("a URL without a host")?.to_string();
+/// Dials `address`, and expects there the scheme and the name that `url` has.
+pub async fn connect(url: &Uri, address: &str) -> Result<Client> {
+    let address = address.to_owned();
     let endpoint = Endpoint::from_shared(format!("http://{address}"))?.connect_timeout(WRITE_TIMEOUT);
     let channel = if url.scheme_str() == Some("https") {
         let tls = tls_connector()?;
