@@ -23,5 +23,5 @@ pub use notes::{FirstStart, Notes, Recovery, RollCall, Voter};
 pub use peer::{Address, Answer, Peer, Read, Route, Running, Status};
 pub use policy::{Defrag, Discovery, Found, Leave, Me, Policy, Restore, StatefulSet, Waste};
 pub use roster::{Member, Roster};
-pub use static_pod::{Dir, Genesis, Manifest, Retirement, StaticPod, Turn};
+pub use static_pod::{Dir, Genesis, Hold, Manifest, Retirement, Retiring, StaticPod, Turn, Written};
 pub use url::Url;

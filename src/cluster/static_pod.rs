@@ -19,6 +19,8 @@ pub struct StaticPod {
     pub manifest: Manifest,
     /// The data dir holds a copy of the last manifest, and that was a sealed one.
     pub has_copy: bool,
+    /// The manifest is the sealed one, but that copy is of another, or others can read the file.
+    pub is_unkept: bool,
     /// A first start has had its time.
     pub overdue: bool,
     /// An etcd holds the db.
@@ -49,8 +51,52 @@ pub enum Manifest {
     Foreign,
 }
 
-/// The right to restart a member, which one node holds at a time.
+/// A manifest as the anchor renders it. The data dir keeps a copy of the last.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Written {
+    pub text: String,
+    /// The template's checksum.
+    pub template: u32,
+    /// The member that it founds or joins as, unless it is sealed.
+    pub first_start: Option<Identity>,
+}
+
+impl Manifest {
+    /// While the template cannot be read there is no `sealed`, and the last manifest passes for a current one.
+    pub fn of(placed: Option<&[u8]>, copy: Option<&Written>, sealed: Option<&Written>) -> Self {
+        let Some(placed) = placed else { return Self::Absent };
+        let Some(known) = sealed.into_iter().chain(copy).find(|known| known.text.as_bytes() == placed) else {
+            return Self::Foreign;
+        };
+        match known.first_start {
+            Some(seat) if sealed.is_none_or(|sealed| sealed.template == known.template) => {
+                Self::FirstStart(seat)
+            }
+            Some(_) => Self::Foreign,
+            None if sealed.is_none_or(|sealed| sealed.text == known.text) => Self::Current,
+            None => Self::Outdated,
+        }
+    }
+}
+
+/// How far `prestop` has come in retiring a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retiring {
+    pub hold: Option<Hold>,
+    pub has_manifest: bool,
+}
+
+/// For how long `prestop` keeps the anchor still.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hold {
+    /// Until `prestop` ends.
+    WhileLeaving,
+    /// Until the anchor ends.
+    ForGood,
+}
+
+/// The right to restart a member, which one node holds at a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Turn {
     #[default]
     Open,

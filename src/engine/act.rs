@@ -79,7 +79,8 @@ impl Engine {
                     self.setup.volume.note_auth_due(false)?;
                 }
             }
-            Step::Pod(step) => self.act_on_files(step)?,
+            Step::Handoff(step) => super::handoff::act(step)?,
+            Step::Anchor(_) => bail!("only an anchor can do that"),
             Step::Enrol(call) => self.enrol(call)?,
             Step::Yield(winner) => {
                 let note = self.facts.notes.recovery.clone();

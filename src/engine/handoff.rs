@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tracing::info;
 
 use super::{Engine, Outcome, failed};
 use crate::cluster::{Genesis, MemberId};
 use crate::files;
-use crate::plan::{Decision, PodStep, handoff};
+use crate::plan::{Decision, HandoffStep, handoff};
 use crate::volume::Volume;
 
 /// What `handoff` was told.
@@ -77,22 +77,20 @@ impl Engine {
         }
         Ok(())
     }
+}
 
-    /// The steps that need no anchor.
-    pub(super) fn act_on_files(&self, step: &PodStep) -> Result<()> {
-        match step {
-            PodStep::Mark(dir, mark) => volume(dir).retire(mark),
-            PodStep::Clear { dir, delete, proof } => {
-                let places = volume(dir).set_aside(proof)?;
-                if *delete {
-                    return volume(dir).delete_aside(proof);
-                }
-                places.iter().for_each(|place| info!("the data is kept in {place:?}"));
-                Ok(())
+pub(super) fn act(step: &HandoffStep) -> Result<()> {
+    match step {
+        HandoffStep::Mark(dir, mark) => volume(dir).retire(mark),
+        HandoffStep::Clear { dir, delete, proof } => {
+            let places = volume(dir).set_aside(proof)?;
+            if *delete {
+                return volume(dir).delete_aside(proof);
             }
-            PodStep::Delete(manifest) => files::remove(manifest),
-            _ => bail!("only an anchor can do that"),
+            places.iter().for_each(|place| info!("the data is kept in {place:?}"));
+            Ok(())
         }
+        HandoffStep::Delete(manifest) => files::remove(manifest),
     }
 }
 

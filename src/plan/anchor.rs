@@ -6,15 +6,15 @@
 //! in membership.
 
 use super::tend::{self, Chore};
-use super::{Decision, Launch, PodStep, Step, Wait, change, explain, leave, rollout, start};
-use crate::cluster::{Answer, Disk, Facts, Identity, Leave, Manifest, StaticPod};
+use super::{AnchorStep, Decision, Launch, Step, Wait, change, explain, leave, rollout, start};
+use crate::cluster::{Answer, Disk, Facts, Hold, Identity, Leave, Manifest, Retiring, StaticPod};
 
 pub fn plan(facts: &Facts, pod: &StaticPod) -> Decision {
     if let Some(why) = &pod.pause {
         return Err(Wait::Paused(why.clone()));
     }
     if pod.copies_due {
-        return Ok(Step::Pod(PodStep::Copy));
+        return Ok(Step::Anchor(AnchorStep::Copy));
     }
     let for_start = start::plan(facts);
     if for_start == Err(Wait::Retired) && pod.manifest != Manifest::Absent {
@@ -39,37 +39,51 @@ pub fn chores(facts: &Facts, pod: &StaticPod) -> Vec<Chore> {
     tend::chores(facts).into_iter().filter(|chore| pod.pause.is_none() && is_due(chore)).collect()
 }
 
-/// `prestop`: the member, then the manifest.
-pub fn retire(facts: &Facts) -> Decision {
-    let step = leave::plan(facts)?;
-    if facts.policy.leave != Leave::Always || !matches!(step, Step::Done(_)) {
-        return Ok(step);
+/// The sealed manifest stands, and a kill has come before its copy was kept, or its mode was changed.
+pub fn should_adopt(pod: &StaticPod) -> bool {
+    pod.is_unkept && pod.pause.is_none()
+}
+
+/// `prestop`: the member, then the manifest. The anchor would join again, so it is held back before each.
+pub fn retire(facts: &Facts, node: Retiring) -> Decision {
+    let hold = |hold| Ok(Step::Anchor(AnchorStep::Hold(hold)));
+    let why = "this node is retired";
+    match give_up_seat(facts)? {
+        Some(Step::Change { .. }) if node.hold.is_none() => hold(Hold::WhileLeaving),
+        Some(step) => Ok(step),
+        None if node.hold != Some(Hold::ForGood) => hold(Hold::ForGood),
+        None if node.has_manifest => stop(why),
+        None => Ok(Step::Done(why.into())),
     }
+}
+
+/// Nothing, once this node is to be retired and has no member.
+fn give_up_seat(facts: &Facts) -> Result<Option<Step>, Wait> {
+    let step = leave::plan(facts)?;
     match facts.disk.identity() {
+        _ if facts.policy.leave != Leave::Always => Ok(Some(step)),
         None if is_port_taken(facts)? => Err(Wait::Unseen),
-        None => retire_without_data(facts),
-        Some(own) if facts.backed(own.cluster).is_none_or(|list| list.roster.get(own.member).is_some()) => {
-            Ok(step)
+        None => give_up_lost_seat(facts),
+        Some(own) => {
+            let is_removed =
+                facts.backed(own.cluster).is_some_and(|list| list.roster.get(own.member).is_none());
+            Ok((!is_removed).then_some(step))
         }
-        _ => stop("this node is retired"),
     }
 }
 
 /// A lost disk is a common reason to retire a node, and its member must not stay behind.
-fn retire_without_data(facts: &Facts) -> Decision {
+fn give_up_lost_seat(facts: &Facts) -> Result<Option<Step>, Wait> {
     if !facts.is_complete() {
         return Err(Wait::Looking);
     }
     let Some(backed) = start::our_cluster(facts)? else {
-        return facts
-            .clusters()
-            .first()
-            .map_or_else(|| stop("this node is retired"), |c| Err(Wait::for_list(facts, *c)));
+        return facts.clusters().first().map_or(Ok(None), |cluster| Err(Wait::for_list(facts, *cluster)));
     };
     match backed.roster.iter().find(|member| member.is_at_any(&facts.me.peer_urls)) {
         Some(former) if !facts.is_silent(backed.cluster, former) => Err(Wait::SeatTaken(former.clone())),
-        Some(former) => change::remove(facts, backed, former, "its node is retired".into()),
-        None => stop("this node is retired"),
+        Some(former) => change::remove(facts, backed, former, "its node is retired".into()).map(Some),
+        None => Ok(None),
     }
 }
 
@@ -78,7 +92,7 @@ fn with_data(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
         // `start` would not wait for a slow proof of its removal, which may be why the manifest is gone.
         Manifest::Absent if !facts.is_complete() => return Err(Wait::Looking),
         // Not from the template, which may be a new one whose turn has not come.
-        Manifest::Absent | Manifest::Foreign if pod.has_copy => return Ok(Step::Pod(PodStep::Restore)),
+        Manifest::Absent | Manifest::Foreign if pod.has_copy => return Ok(Step::Anchor(AnchorStep::Restore)),
         Manifest::Absent => return write(pod, Launch::Rejoin(own)),
         Manifest::FirstStart(_) | Manifest::Foreign if facts.notes.first_start.is_some() => {
             return seal(facts, pod, own);
@@ -178,9 +192,9 @@ fn has_sources(pod: &StaticPod) -> Result<(), Wait> {
 }
 
 fn write(pod: &StaticPod, launch: Launch) -> Decision {
-    has_sources(pod).map(|()| Step::Pod(PodStep::Write(launch)))
+    has_sources(pod).map(|()| Step::Anchor(AnchorStep::Write(launch)))
 }
 
 fn stop(why: &str) -> Decision {
-    Ok(Step::Pod(PodStep::Stop(why.to_owned())))
+    Ok(Step::Anchor(AnchorStep::Stop(why.to_owned())))
 }

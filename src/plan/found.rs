@@ -6,11 +6,11 @@
 
 use std::time::Duration;
 
-use super::{Claim, Decision, Launch, Step, Wait, explain};
+use super::{Decision, Launch, Step, Wait, explain};
 use crate::cluster::text::by_name;
 use crate::cluster::{
     Answer, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan, Restore, Roster,
-    Snapshot, StatefulSet, Url, quorum,
+    Snapshot, StatefulSet, quorum,
 };
 
 /// Pods that are created together reach DNS within this time of each other.
@@ -40,7 +40,7 @@ pub(super) fn late_founder(facts: &Facts, note: &FirstStart) -> Option<Step> {
     }
 }
 
-/// No running cluster is in sight.
+/// No cluster runs in sight, unless it is a stranger's.
 pub(super) fn plan(facts: &Facts, note: &FirstStart) -> Decision {
     if !facts.is_complete() {
         return Err(Wait::Looking);
@@ -102,14 +102,16 @@ fn everybody_is_empty(facts: &Facts) -> Result<(), Wait> {
         _ => {}
     }
     let by_address = facts.policy.discovery.is_by_address();
-    let is_listed = |url: &Url| facts.is_listed(url) || facts.waiting().any(|hello| hello.sees.contains(url));
     let objects = |peer: &&Peer| match &peer.answer {
         // Under a pod's name, a stranger hides the pod that should be there.
         Answer::Waiting(hello) if hello.workload != facts.me.workload => !by_address,
-        Answer::Running(running) => !by_address || facts.claim(running.cluster) != Claim::Theirs,
+        // `start` has found every running etcd to be a stranger's.
+        Answer::Running(_) => !by_address,
         Answer::Waiting(hello) => !matches!(hello.holds, Holds::Empty { .. }),
         Answer::Refused(_) | Answer::Pending => true,
-        Answer::Silent(_) => is_listed(&peer.address.url) && !facts.me.peer_urls.contains(&peer.address.url),
+        Answer::Silent(_) => {
+            facts.is_listed_anywhere(&peer.address.url) && !facts.me.peer_urls.contains(&peer.address.url)
+        }
     };
     let objectors: Vec<Peer> = facts.peers.iter().filter(objects).cloned().collect();
     if objectors.is_empty() { Ok(()) } else { Err(explain(facts, Wait::Peers(objectors))) }
@@ -163,14 +165,14 @@ fn founders(facts: &Facts, note: &FirstStart) -> Result<Vec<Founder>, Wait> {
     });
     let mut pods: Vec<Founder> = empty.chain([as_founder(facts, note)]).collect();
     pods.sort_by(|a, b| by_name(&a.name, &b.name));
-    pods.dedup_by(|a, b| a.name == b.name && a.peer_urls == b.peer_urls);
+    pods.dedup_by(|a, b| a.peer_urls == b.peer_urls);
     if let Some(twins) = pods.windows(2).find(|pair| pair[0].name == pair[1].name) {
         return Err(Wait::SameName(twins[0].name.clone()));
     }
     let need = facts.policy.size;
     let names: Vec<String> = match &facts.policy.discovery {
         Discovery::Ordinals(set) => {
-            (first_ordinal(facts, set, &pods)?..).take(need).map(|n| set.pod(n)).collect()
+            (first_founders_ordinal(facts, set, &pods)?..).take(need).map(|n| set.pod(n)).collect()
         }
         Discovery::Static(list) => {
             let mut names: Vec<String> = list.iter().map(|(name, _)| name.clone()).collect();
@@ -203,7 +205,7 @@ fn founders(facts: &Facts, note: &FirstStart) -> Result<Vec<Founder>, Wait> {
 
 /// A StatefulSet that starts at 3 looks just like one whose first three pods are down. Unless the user or
 /// the API tells, the lowest ordinal is believed only late, and only of three founders or more.
-fn first_ordinal(facts: &Facts, set: &StatefulSet, pods: &[Founder]) -> Result<u32, Wait> {
+fn first_founders_ordinal(facts: &Facts, set: &StatefulSet, pods: &[Founder]) -> Result<u32, Wait> {
     if let Some(first) = set.first.or(facts.replicas.known().map(|replicas| replicas.first)) {
         return Ok(first);
     }

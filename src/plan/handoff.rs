@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::{Change, Decision, PodStep, Proof, Step, Wait, change, start};
+use super::{Change, Decision, HandoffStep, Proof, Step, Wait, change, start};
 use crate::cluster::{Answer, Backed, Dir, Facts, Genesis, Member, Read, Retirement, quorum};
 
 /// The facts must be complete.
@@ -23,7 +23,7 @@ pub fn plan(facts: &Facts, genesis: &Genesis) -> Decision {
     if let Some(dir) = unmarked {
         let client_urls = successors.iter().flat_map(|member| member.client_urls.clone()).collect();
         let mark = Retirement { cluster: backed.cluster, client_urls };
-        return Ok(Step::Pod(PodStep::Mark(dir.path.clone(), mark)));
+        return Ok(Step::Handoff(HandoffStep::Mark(dir.path.clone(), mark)));
     }
     match retiree {
         Some(retiree) => retire(facts, backed, retiree, &successors),
@@ -115,7 +115,7 @@ fn clear_away(genesis: &Genesis) -> Decision {
     let is_due = |dir: &&Dir| dir.has_data || (genesis.delete_data && dir.has_aside);
     let Some(dir) = genesis.dirs.iter().find(is_due) else {
         return Ok(match &genesis.manifest {
-            Some(manifest) => Step::Pod(PodStep::Delete(manifest.clone())),
+            Some(manifest) => Step::Handoff(HandoffStep::Delete(manifest.clone())),
             None => Step::Done(format!("handed off: no member is named {}", genesis.retirees.join(" or "))),
         });
     };
@@ -123,7 +123,7 @@ fn clear_away(genesis: &Genesis) -> Decision {
         return Err(Wait::InUse(dir.path.clone()));
     }
     let proof = Proof(format!("a quorum has removed {}", dir.name));
-    Ok(Step::Pod(PodStep::Clear { dir: dir.path.clone(), delete: genesis.delete_data, proof }))
+    Ok(Step::Handoff(HandoffStep::Clear { dir: dir.path.clone(), delete: genesis.delete_data, proof }))
 }
 
 /// Whether the step has changed anything.
@@ -134,7 +134,7 @@ fn imagine(step: &Step, facts: &mut Facts, genesis: &mut Genesis) -> bool {
     });
     let dirs = genesis.dirs.iter_mut();
     match step {
-        Step::Pod(PodStep::Mark(path, mark)) => {
+        Step::Handoff(HandoffStep::Mark(path, mark)) => {
             dirs.filter(|dir| dir.path == *path).for_each(|dir| dir.mark = Some(mark.clone()));
         }
         Step::Change { change: Change::HandOver(heir), .. } => {
@@ -148,11 +148,11 @@ fn imagine(step: &Step, facts: &mut Facts, genesis: &mut Genesis) -> bool {
             }
             dirs.filter(|dir| dir.name == removed.name).for_each(|dir| dir.in_use = false);
         }
-        Step::Pod(PodStep::Clear { dir: path, .. }) => {
+        Step::Handoff(HandoffStep::Clear { dir: path, .. }) => {
             dirs.filter(|dir| dir.path == *path)
                 .for_each(|dir| (dir.has_data, dir.has_aside) = (false, false));
         }
-        Step::Pod(PodStep::Delete(_)) => genesis.manifest = None,
+        Step::Handoff(HandoffStep::Delete(_)) => genesis.manifest = None,
         _ => return false,
     }
     true

@@ -69,7 +69,9 @@ fn reason_to_stay(facts: &Facts, roster: &Roster) -> Result<Option<String>, Wait
 /// How many pods come before this one. Where the first ordinal is not given, the members tell.
 fn own_rank(facts: &Facts, roster: &Roster) -> usize {
     match &facts.policy.discovery {
-        Discovery::Ordinals(set) => set.ordinal.saturating_sub(first_ordinal(facts, roster)) as usize,
+        Discovery::Ordinals(set) => {
+            set.ordinal.saturating_sub(lowest_members_ordinal(facts, roster)) as usize
+        }
         Discovery::Static(list) => {
             let mut before: Vec<&String> = list
                 .iter()
@@ -84,7 +86,7 @@ fn own_rank(facts: &Facts, roster: &Roster) -> usize {
     }
 }
 
-fn first_ordinal(facts: &Facts, roster: &Roster) -> u32 {
+fn lowest_members_ordinal(facts: &Facts, roster: &Roster) -> u32 {
     let Discovery::Ordinals(set) = &facts.policy.discovery else { return 0 };
     set.first.or_else(|| roster.iter().filter_map(|member| facts.ordinal_of(member)).min()).unwrap_or(0)
 }

@@ -1,14 +1,15 @@
 //! Every decision. Facts go in; a step, or a reason to wait, comes out. There is no I/O and no clock here.
 
 pub mod anchor;
+mod anchor_step;
 mod change;
 mod defrag;
 mod found;
 pub mod handoff;
+mod handoff_step;
 mod join;
 pub mod leave;
 mod ownership;
-mod pod_step;
 pub mod probe;
 mod prune;
 pub mod recover;
@@ -22,8 +23,9 @@ mod wait;
 #[cfg(test)]
 mod stories;
 
+pub use anchor_step::AnchorStep;
+pub use handoff_step::HandoffStep;
 pub use ownership::Claim;
-pub use pod_step::PodStep;
 pub use step::{Change, Launch, Proof, Step};
 pub use wait::Wait;
 

@@ -43,17 +43,23 @@ impl Facts {
             return Claim::Unproven;
         };
         let alone = by_address && roster.voters().count() == 1 && self.clock.steady < OUTLIVES_STALE_DNS;
-        let is_in_dns = by_address && views.clone().any(|(peer, _)| self.is_listed(&peer.address.url));
-        let may_have_moved =
-            self.strays(cluster).next().is_some() && roster.voters().any(|voter| self.owns(voter));
+        let is_in_dns =
+            by_address && views.clone().any(|(peer, _)| self.is_listed_anywhere(&peer.address.url));
+        let is_like_ours = roster.voters().any(|voter| self.owns(voter));
+        let may_have_moved = is_like_ours && self.strays(cluster).next().is_some();
         match quorum::holds(roster.voters(), |voter| self.stands_here(voter)) {
             true if !alone => Claim::Ours,
-            // DNS may be late with most of our own voters.
-            false if is_in_dns && self.clock.steady < LATECOMERS => Claim::Unproven,
+            // DNS may lack most of our own voters for any time, while a stale record of a stranger's expires.
+            false if is_in_dns && (is_like_ours || self.clock.steady < LATECOMERS) => Claim::Unproven,
             // Without quorum it may be ours, after all its addresses have changed.
             false if self.has_quorum(cluster) && self.lists_me() && !may_have_moved => Claim::Theirs,
             _ => Claim::Unproven,
         }
+    }
+
+    /// Whether discovery gives a URL to this pod, or to one that waits.
+    pub(super) fn is_listed_anywhere(&self, url: &Url) -> bool {
+        self.is_listed(url) || self.waiting().any(|hello| hello.sees.contains(url))
     }
 
     /// Whether a member stands at a name or an address that discovery gives.

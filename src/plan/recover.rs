@@ -8,7 +8,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::start::STRIKES;
-use super::{Decision, Launch, Step, Wait, explain, settle};
+use super::{Decision, Launch, Step, Wait, explain};
 use crate::cluster::text::{by_name, join};
 use crate::cluster::{
     Answer, ClusterId, Data, Disk, Facts, Hello, Holds, Identity, Member, MemberId, Peer, Position, Recovery,
@@ -263,7 +263,6 @@ struct Survivor<'a> {
 
 fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
     let own = data.identity;
-    settle(facts)?;
     // A running etcd may yet change its log, or be the winner at work.
     if let Some((peer, _)) = facts.running_in(own.cluster).next() {
         let reason = match note.yielded_to {

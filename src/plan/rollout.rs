@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Decision, Launch, PodStep, Step, Wait, change, explain};
+use super::{AnchorStep, Decision, Launch, Step, Wait, change, explain};
 use crate::cluster::{Backed, Facts, Identity, Member, StaticPod, Turn, quorum};
 
 /// How long the lease lasts.
@@ -23,27 +23,27 @@ pub(super) fn plan(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
     let Some(backed) = facts.backed(own.cluster) else {
         // The quorum for a turn may need this very member, and a dead one has nothing to lose.
         return match pod.is_dead && facts.is_complete() && !facts.has_quorum(own.cluster) {
-            true => Ok(Step::Pod(PodStep::Write(Launch::Rejoin(own)))),
+            true => Ok(Step::Anchor(AnchorStep::Write(Launch::Rejoin(own)))),
             false => Err(Wait::for_list(facts, own.cluster)),
         };
     };
     let (cluster, via) = (backed.cluster, backed.via.clone());
     let step = match (can_be_spared(facts, backed, own), pod.turn) {
-        (Ok(()), Turn::Open) => PodStep::TakeTurn { cluster, via },
+        (Ok(()), Turn::Open) => AnchorStep::TakeTurn { cluster, via },
         (Ok(()), Turn::Theirs) => return Err(Wait::RolloutTurn),
-        (Ok(()), Turn::Mine(held)) if held < IN_TIME => PodStep::Write(Launch::Rejoin(own)),
+        (Ok(()), Turn::Mine(held)) if held < IN_TIME => AnchorStep::Write(Launch::Rejoin(own)),
         (_, Turn::Mine(_)) if !facts.is_complete() => return Err(Wait::Looking),
-        (_, Turn::Mine(_)) if !pod.restarting => PodStep::EndTurn { cluster, via },
+        (_, Turn::Mine(_)) if !pod.restarting => AnchorStep::EndTurn { cluster, via },
         (spared, _) => return Err(explain(facts, spared.err().unwrap_or(Wait::StaticPod))),
     };
-    Ok(Step::Pod(step))
+    Ok(Step::Anchor(step))
 }
 
 /// Ends this node's turn, once its new etcd has served for a while.
 pub(super) fn finish(facts: &Facts, pod: &StaticPod, own: Identity) -> Option<Step> {
     let via = facts.serving(own.cluster, own.member)?.clone();
     (matches!(pod.turn, Turn::Mine(_)) && !pod.restarting && !pod.on_probation)
-        .then_some(Step::Pod(PodStep::EndTurn { cluster: own.cluster, via }))
+        .then_some(Step::Anchor(AnchorStep::EndTurn { cluster: own.cluster, via }))
 }
 
 /// A serving member waits for every other voter, so a template that breaks etcd gets no further than one

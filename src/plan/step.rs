@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::PodStep;
+use super::{AnchorStep, HandoffStep};
 use crate::cluster::text::join;
 use crate::cluster::{
     Address, ClusterId, FirstStart, Identity, Member, MemberId, Plan, RollCall, Roster, Url,
@@ -33,7 +33,8 @@ pub enum Step {
     DropRecovery(&'static str),
     /// Send etcd SIGTERM, so that `start` decides again.
     StopEtcd(&'static str),
-    Pod(PodStep),
+    Anchor(AnchorStep),
+    Handoff(HandoffStep),
     /// There is nothing to do, for this reason.
     Done(String),
 }
@@ -138,7 +139,8 @@ impl fmt::Display for Step {
             Self::StopEtcd(why) => write!(f, "stop etcd, because {why}"),
             Self::CheckSnapshot => f.write_str("check the snapshot to restore"),
             Self::Refuse(why) => write!(f, "found nothing, because {why}"),
-            Self::Pod(step) => step.fmt(f),
+            Self::Anchor(step) => step.fmt(f),
+            Self::Handoff(step) => step.fmt(f),
             Self::Done(why) => f.write_str(why),
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use tracing::{info, warn};
 
 use super::{Volume, beside, make_dir};
-use crate::files;
+use crate::files::{self, if_present};
 use crate::plan::Proof;
 
 const KEPT: usize = 2;
@@ -30,6 +30,12 @@ impl Volume {
         self.note_strikes(0)?;
         self.member_id_files().try_for_each(|file| files::remove(&file))?;
         Ok(places)
+    }
+
+    /// Deletes all data that was set aside.
+    pub fn delete_aside(&self, _: &Proof) -> Result<()> {
+        let shelf = self.path("aside");
+        if_present(fs::remove_dir_all(&shelf)).map(drop).with_context(|| format!("cannot delete {shelf:?}"))
     }
 
     pub fn copies_set_aside(&self) -> usize {

@@ -38,6 +38,14 @@ impl Volume {
         db.map_or(Ok(()), |db| self.taken(db.try_lock_shared()))
     }
 
+    /// Whether an etcd holds the db.
+    pub fn is_in_use(&self) -> Result<bool> {
+        match self.check_db_lock() {
+            Err(error) if error.is::<Locked>() => Ok(true),
+            checked => checked.map(|()| false),
+        }
+    }
+
     /// A file system without locks is etcd's to complain about.
     fn taken(&self, attempt: Result<(), TryLockError>) -> Result<()> {
         match attempt {

@@ -4,8 +4,8 @@ mod aside;
 mod lock;
 pub mod mounts;
 mod notes;
+mod retirement;
 mod staging;
-mod static_pod;
 mod wal;
 
 use std::fs::{self, DirBuilder};
@@ -16,12 +16,11 @@ use anyhow::{Context, Result, ensure};
 use nix::unistd::{AccessFlags, access};
 
 pub use lock::Locked;
-pub use static_pod::Written;
 pub use wal::exists as has_wal;
 #[cfg(any(test, fuzzing))]
 pub use {notes::parse as parse_note, wal::sample::*};
 
-use crate::cluster::{Data, Disk, Log, MemberId, Notes};
+use crate::cluster::{Data, Disk, Identity, Log, MemberId, Notes};
 use crate::files::{self, Survives, if_present};
 
 #[derive(Clone, Debug)]
@@ -47,11 +46,9 @@ impl Volume {
     /// Reads the whole WAL. An error means that the disk could not be read, which is not damage.
     pub fn inspect(&self, notes: &Notes) -> Result<Disk> {
         let dir = self.wal_dir();
-        let is_founding = notes.first_start.as_ref().is_some_and(|note| note.launched && note.plan.is_some());
         let damaged = |identity, cause| Disk::Damaged { identity, cause };
         Ok(match wal::scan(&dir).with_context(|| format!("cannot read the WAL in {dir:?}"))? {
-            // etcd was killed before it wrote the founders down, and would never learn them from this WAL.
-            wal::Scan::Whole(wal) if wal.is_blank() && is_founding => Disk::Empty,
+            wal::Scan::Whole(wal) if wal.is_blank() && has_founded(notes, wal.data.identity) => Disk::Empty,
             wal::Scan::Whole(wal) => Disk::Data(wal.data),
             wal::Scan::Damaged(cause) => damaged(wal::identity(&dir)?, cause),
             wal::Scan::Absent => {
@@ -67,10 +64,16 @@ impl Volume {
         })
     }
 
-    /// Reads only the WAL's header, as is safe and quick beside a running etcd.
+    /// Reads only the WAL's header, as is safe and quick beside a running etcd. Only while a founder's note
+    /// stands does it read on, to agree with [`Volume::inspect`].
     pub fn glance(&self) -> Result<Disk> {
         let dir = self.wal_dir();
         let identity = wal::identity(&dir).with_context(|| format!("cannot read the WAL in {dir:?}"))?;
+        let is_unfinished = |own: &Identity| {
+            self.notes().is_ok_and(|notes| has_founded(&notes, *own))
+                && matches!(wal::scan(&dir), Ok(wal::Scan::Whole(wal)) if wal.is_blank())
+        };
+        let identity = identity.filter(|own| !is_unfinished(own));
         Ok(identity.map_or(Disk::Empty, |identity| Disk::Data(Data { identity, log: Log::default() })))
     }
 
@@ -121,6 +124,12 @@ impl Volume {
         let dir = self.wal_dir();
         wal::raise_commit(&dir).with_context(|| format!("cannot raise the commit index in {dir:?}"))
     }
+}
+
+/// Whether a WAL is that of a founder's first start. If it is blank, etcd was killed before it wrote the
+/// founders down, and would never learn them. The plan may have been withdrawn since.
+fn has_founded(notes: &Notes, own: Identity) -> bool {
+    notes.first_start.as_ref().is_some_and(|note| note.launched && note.seat != Some(own))
 }
 
 /// Makes a folder and its parents, durably, with the mode that etcd wants.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Volume, make_dir};
-use crate::cluster::{FirstStart, Notes, Recovery};
+use crate::cluster::{FirstStart, Notes, Recovery, Written};
 use crate::files::{self, Survives};
 
 const VERSION: u32 = 1;
@@ -15,6 +15,7 @@ const FIRST_START: &str = "first-start.json";
 const RECOVERY: &str = "recovery.json";
 const STRIKES: &str = "strikes.json";
 const AUTH_DUE: &str = "auth-due.json";
+const MANIFEST: &str = "manifest.json";
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -57,6 +58,15 @@ impl Volume {
 
     pub fn note_auth_due(&self, due: bool) -> Result<()> {
         self.keep(AUTH_DUE, due.then_some(&true), Survives::PowerLoss)
+    }
+
+    /// The manifest that the anchor wrote last. A garbled copy is as good as none.
+    pub fn written(&self) -> Option<Written> {
+        self.note(MANIFEST).ok().flatten()
+    }
+
+    pub fn note_written(&self, written: &Written) -> Result<()> {
+        self.keep(MANIFEST, Some(written), Survives::PowerLoss)
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {

@@ -1,7 +1,10 @@
 //! What the model in `src/model/` assumes of etcd, held against bare etcd. The numbers are the model's.
 
+use std::fs;
+use std::net::TcpStream;
+
 use anyhow::{Result, ensure};
-use etcd_client::{Member, MemberAddOptions};
+use etcd_client::{LeaseGrantOptions, Member, MemberAddOptions};
 
 use crate::harness::*;
 
@@ -209,5 +212,97 @@ fn rule_9_a_joiner_exits_unless_its_list_is_the_clusters() {
 
         join(&joiner, 2);
         assert_eq!(joiner.member_id(), id);
+    });
+}
+
+#[test]
+fn rule_10_a_list_of_one_as_an_existing_cluster_starts_data_and_leaves_an_empty_disk_only_a_db() {
+    sandbox(|| {
+        let cluster = bare(2).found(2);
+        let [first, second] = cluster.pods();
+        let id = first.member_id();
+        first.stop();
+
+        first.edit(|spec| spec.bare_etcd([0]).env("ETCD_INITIAL_CLUSTER_STATE", "existing")).run();
+        until("it is back with its peer", || first.takes_writes() && second.takes_writes());
+        assert_eq!(first.member_id(), id);
+
+        first.stop();
+        first.wipe();
+        first.clear_log();
+        first.run();
+        first.wait_for_log("cannot fetch cluster info");
+        until("it has exited", || !first.is_running());
+        let member = first.data_dir().join("member");
+        assert!(member.join("snap/db").exists() && !member.join("wal").exists());
+    });
+}
+
+#[test]
+fn rule_11_a_lease_is_granted_once_until_it_is_revoked_or_lapses() {
+    sandbox(|| {
+        let cluster = bare(2).found(2);
+        let [first, second] = cluster.pods();
+        let grant = |via: &Pod, seconds| {
+            via.call(async |etcd| etcd.lease_grant(seconds, Some(LeaseGrantOptions::new().with_id(7))).await)
+        };
+
+        eventually("it is granted", || grant(&first, 3600));
+        is_refused("lease already exists", || grant(&second, 3600));
+        eventually("it is revoked", || first.call(async |etcd| etcd.lease_revoke(7).await));
+        eventually("it is granted for a moment", || grant(&second, 2));
+        eventually("it has lapsed", || grant(&first, 3600));
+    });
+}
+
+#[test]
+fn rule_12_a_learner_and_a_voter_that_has_not_had_quorum_since_it_started_give_clients_no_list() {
+    sandbox(|| {
+        let cluster = bare(1).found(1);
+        let [voter, learner] = cluster.pods();
+        let id = eventually("a learner is added", || add_learner(&voter, 1));
+        join(&learner, 2);
+        is_refused("not supported for learner", || learner.members());
+
+        eventually("the learner is promoted", || promote(&voter, id));
+        until("it serves", || learner.takes_writes());
+        learner.stop();
+        voter.stop();
+        voter.run();
+        until("it accepts connections", || TcpStream::connect((voter.ip(), 2379)).is_ok());
+        assert!(voter.members().is_err());
+    });
+}
+
+#[test]
+fn rule_13_restored_founders_have_the_usual_ids_and_make_one_cluster_even_of_different_snapshots() {
+    sandbox(|| {
+        let cluster = bare(2).found(2);
+        let pods: [Pod; 2] = cluster.pods();
+        let ids = || pods.each_ref().map(|pod| (pod.cluster_id(), pod.member_id()));
+        let before = ids();
+        for pod in &pods {
+            let (n, file) = (pod.ordinal(), "/var/run/etcd/snapshot");
+            eventually("it takes a write", || pod.put("key", &n.to_string()));
+            pod.exec(&["etcdctl", "snapshot", "save", file]).assert_code(0);
+            let flags = [
+                "--data-dir=/var/run/etcd/restored".to_owned(),
+                format!("--name=etcd-{n}"),
+                format!("--initial-advertise-peer-urls={}", url(n)),
+                format!("--initial-cluster=etcd-0={},etcd-1={}", url(0), url(1)),
+            ];
+            let restore = ["etcdctl", "snapshot", "restore", file];
+            pod.exec(&[restore, flags.each_ref().map(String::as_str)].concat()).assert_code(0);
+        }
+
+        for pod in &pods {
+            pod.stop();
+            fs::remove_dir_all(pod.data_dir()).unwrap();
+            fs::rename(pod.volume().join("restored"), pod.data_dir()).unwrap();
+        }
+        pods.iter().for_each(Pod::run);
+
+        let values = pods.each_ref().map(|pod| eventually("it serves a read", || pod.get("key")).unwrap());
+        assert_eq!((values, ids()), (["0", "1"].map(String::from), before));
     });
 }

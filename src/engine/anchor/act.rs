@@ -1,15 +1,16 @@
 //! The anchor's own steps.
 
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Anchor, Engine};
+use crate::cluster::{Hold, Written};
 use crate::files;
-use crate::launch::Initial;
-use crate::plan::{Launch, PodStep};
+use crate::launch::{Initial, Process};
+use crate::plan::{AnchorStep, Launch};
 use crate::static_pod::Template;
-use crate::volume::Written;
 
 impl Engine {
     /// Without a launch, the sealed manifest.
@@ -21,33 +22,61 @@ impl Engine {
         Ok(Written { text, template: template.checksum(), first_start })
     }
 
-    pub(super) async fn act_on_pod(&mut self, anchor: &mut Anchor, step: &PodStep) -> Result<()> {
+    pub(super) async fn act_on_pod(&mut self, anchor: &mut Anchor, step: &AnchorStep) -> Result<()> {
         match step {
-            PodStep::Copy => {
+            AnchorStep::Copy => {
                 let copied = anchor.sources()?.1.place();
                 anchor.copy_fault = copied.as_ref().err().map(|error| (Instant::now(), format!("{error:#}")));
                 copied
             }
-            PodStep::Write(launch) => self.write_manifest(anchor, launch).await,
-            PodStep::Restore => {
+            AnchorStep::Write(launch) => self.write_manifest(anchor, launch).await,
+            AnchorStep::Restore => {
                 let written = self.setup.volume.written().context("its copy is gone")?;
                 anchor.place(&written.text)
             }
-            PodStep::Stop(_) => {
+            AnchorStep::Stop(_) => {
                 anchor.last_manifest = Some(Instant::now());
                 files::remove(&anchor.orders.manifest.dest)
             }
-            PodStep::TakeTurn { cluster, via } => {
+            AnchorStep::TakeTurn { cluster, via } => {
                 anchor.turn = Some((Instant::now(), self.etcd.take_turn(*cluster, via).await?));
                 Ok(())
             }
-            PodStep::EndTurn { cluster, via } => {
+            AnchorStep::EndTurn { cluster, via } => {
                 // There is one attempt: a second could end the next node's turn.
                 anchor.turn = None;
                 Ok(self.etcd.end_turn(*cluster, via).await?)
             }
-            other => self.act_on_files(other),
+            AnchorStep::Hold(_) => bail!("only prestop can do that"),
         }
+    }
+
+    pub(super) fn act_beside_anchor(
+        &self,
+        step: &AnchorStep,
+        manifest: &Path,
+        held: &mut Option<Hold>,
+    ) -> Result<()> {
+        match step {
+            AnchorStep::Hold(hold) => {
+                let during = match hold {
+                    Hold::WhileLeaving => Some(Process::with_pid(std::process::id())),
+                    Hold::ForGood => self.process.clone(),
+                };
+                during.map_or(Ok(()), |process| self.setup.board.pin_retiring(&process))?;
+                *held = Some(*hold);
+                Ok(())
+            }
+            AnchorStep::Stop(_) => files::remove(manifest),
+            _ => bail!("only an anchor can do that"),
+        }
+    }
+
+    /// Keeps the sealed manifest that stands as the anchor's own. Its text does not change, so nothing restarts.
+    pub(super) fn adopt(&self, anchor: &Anchor) -> Result<()> {
+        let sealed = self.render(&anchor.sources()?.0, None)?;
+        anchor.place(&sealed.text)?;
+        self.setup.volume.note_written(&sealed)
     }
 
     async fn write_manifest(&mut self, anchor: &Anchor, launch: &Launch) -> Result<()> {

@@ -10,8 +10,8 @@ use anyhow::Result;
 use tokio::time::sleep;
 
 use super::{Engine, Outcome, failed};
-use crate::launch::Process;
-use crate::plan::{Decision, PodStep, Step, Wait, anchor};
+use crate::cluster::Retiring;
+use crate::plan::{Decision, Step, Wait, anchor};
 use crate::static_pod::{self, Copies, Template, Transfer};
 
 /// A look costs every member several TLS handshakes, and kubelet takes seconds over anything.
@@ -80,7 +80,7 @@ impl Engine {
     pub async fn anchor(&mut self, anchor: &mut Anchor) -> Result<(), Wait> {
         loop {
             let result = match self.decide(anchor).await {
-                Ok(ref step @ Step::Pod(ref on_pod)) => {
+                Ok(ref step @ Step::Anchor(ref on_pod)) => {
                     self.reporter.step(step);
                     let result = self.act_on_pod(anchor, on_pod).await;
                     self.conclude(step, result.map(|()| None))
@@ -109,33 +109,35 @@ impl Engine {
         }
     }
 
-    /// `prestop` beside an anchor, which would join again. The anchor is held back while the member leaves,
-    /// and for the rest of its life once the node is retired.
+    /// `prestop` beside an anchor.
     pub async fn retire_node(&mut self, manifest: &Path) -> Outcome {
-        let board = self.setup.board.clone();
-        let hold = |during: Option<&Process>| {
-            let pinned = during.map_or(Ok(()), |process| board.pin_retiring(process));
-            pinned.map_err(|error| failed("hold the anchor back", &error))
-        };
+        let mut hold = None;
         loop {
-            let decision = self.look(anchor::retire).await.and_then(|step| match step {
-                Step::Change { .. } => hold(Some(&Process::with_pid(std::process::id()))).map(|()| step),
-                Step::Pod(PodStep::Stop(why)) => {
-                    hold(self.process.as_ref()).map(|()| match manifest.exists() {
-                        true => Step::Pod(PodStep::Delete(manifest.to_owned())),
-                        false => Step::Done(why),
-                    })
+            let node = Retiring { hold, has_manifest: manifest.exists() };
+            match self.look(|facts| anchor::retire(facts, node)).await {
+                Ok(ref step @ Step::Anchor(ref on_node)) => {
+                    self.reporter.step(step);
+                    let result = self.act_beside_anchor(on_node, manifest, &mut hold);
+                    if let Err(wait) = self.conclude(step, result) {
+                        self.pause(wait).await;
+                    }
                 }
-                step => Ok(step),
-            });
-            if let Some(outcome) = self.follow(decision).await {
-                return outcome;
+                decision => {
+                    if let Some(outcome) = self.follow(decision).await {
+                        return outcome;
+                    }
+                }
             }
         }
     }
 
     async fn decide(&mut self, anchor: &mut Anchor) -> Decision {
         let pod = self.observe_pod(anchor).await.map_err(|error| failed("read the node's files", &error))?;
+        if anchor::should_adopt(&pod)
+            && let Err(error) = self.adopt(anchor)
+        {
+            self.reporter.nuisance(&format!("{error:#}"));
+        }
         let decision = self.look(|facts| anchor::plan(facts, &pod)).await;
         // kubelet starts etcd when it likes, and the disk was read before the look.
         let identity = self.setup.volume.glance().map(|disk| disk.identity());

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Anchor, Engine};
-use crate::cluster::{Address, Disk, Manifest, Route, StaticPod, Turn};
+use crate::cluster::{Address, Disk, Manifest, Route, StaticPod, Turn, Written};
 use crate::plan::rollout::{PROBATION, RESTART, TURN};
 use crate::static_pod::{self, Placed};
-use crate::volume::Written;
 
 /// How long another node's turn is taken to last, before it is asked for again.
 const THEIR_TURN: Duration = Duration::from_secs(1);
@@ -27,14 +26,13 @@ impl Engine {
         let running = self.setup.volume.is_in_use()?;
         self.read_disk(anchor, running)?;
         let sealed = anchor.sources().and_then(|(template, _)| self.render(template, None));
-        let mut written = self.setup.volume.written();
-        if let (Some(placed), Ok(sealed), None) = (&placed, &sealed, &pause)
-            && placed.bytes == sealed.text.as_bytes()
-            && (!placed.is_private || written.as_ref().is_none_or(|written| written.text != sealed.text))
-        {
-            self.adopt(anchor, sealed);
-            written = Some(sealed.clone());
-        }
+        let written = self.setup.volume.written();
+        let bytes = placed.as_ref().map(|placed| &placed.bytes[..]);
+        let manifest = Manifest::of(bytes, written.as_ref(), sealed.as_ref().ok());
+        let is_kept = |sealed: &Written| {
+            placed.as_ref().is_some_and(|placed| placed.is_private) && written.as_ref() == Some(sealed)
+        };
+        let is_unkept = manifest == Manifest::Current && sealed.as_ref().is_ok_and(|sealed| !is_kept(sealed));
 
         if placed.is_some() || running {
             anchor.last_manifest = Some(Instant::now());
@@ -56,7 +54,8 @@ impl Engine {
             pause,
             copies_due: sealed.is_ok() && copy_fault.is_none() && anchor.sources()?.1.are_due(),
             fault: sealed.as_ref().err().map(|error| format!("{error:#}")).or(copy_fault),
-            manifest: classify(placed.as_ref(), written.as_ref(), sealed.as_ref().ok()),
+            manifest,
+            is_unkept,
             has_copy: written.is_some_and(|written| written.first_start.is_none()),
             overdue: placed.is_some_and(|placed| placed.age() >= anchor.orders.first_start_timeout),
             running,
@@ -80,13 +79,6 @@ impl Engine {
         Ok(())
     }
 
-    /// The manifest is right, and a kill has come before its copy was kept, or its mode was changed.
-    fn adopt(&mut self, anchor: &Anchor, sealed: &Written) {
-        if let Err(error) = anchor.place(&sealed.text).and_then(|()| self.setup.volume.note_written(sealed)) {
-            self.reporter.nuisance(&format!("{error:#}"));
-        }
-    }
-
     /// Whether the etcd that runs may be older than its manifest.
     async fn is_restarting(&self, anchor: &mut Anchor, manifest: &Placed, running: bool) -> bool {
         if manifest.age() >= RESTART || anchor.obeyed == Some(manifest.modified) {
@@ -107,21 +99,5 @@ impl Anchor {
             Some((since, false)) if since < THEIR_TURN => Turn::Theirs,
             _ => Turn::Open,
         }
-    }
-}
-
-/// While the template cannot be read, the last manifest passes for a current one.
-fn classify(placed: Option<&Placed>, written: Option<&Written>, sealed: Option<&Written>) -> Manifest {
-    let Some(placed) = placed else { return Manifest::Absent };
-    let Some(written) = written.filter(|written| written.text.as_bytes() == placed.bytes) else {
-        return Manifest::Foreign;
-    };
-    match written.first_start {
-        Some(seat) if sealed.is_none_or(|sealed| sealed.template == written.template) => {
-            Manifest::FirstStart(seat)
-        }
-        Some(_) => Manifest::Foreign,
-        None if sealed.is_none_or(|sealed| sealed.text == written.text) => Manifest::Current,
-        None => Manifest::Outdated,
     }
 }

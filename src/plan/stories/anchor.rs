@@ -1,7 +1,7 @@
 use super::scene::*;
 use crate::cluster::{
-    Address, Answer, Discovery, Disk, FirstStart, Found, Leave, Listed, Lookup, Manifest, Peer, Read, Route,
-    StaticPod, Turn,
+    Address, Answer, Discovery, Disk, FirstStart, Found, Hold, Leave, Listed, Lookup, Manifest, Peer, Read,
+    Retiring, Route, StaticPod, Turn,
 };
 use crate::plan::anchor;
 use crate::plan::tend::Chore;
@@ -45,6 +45,7 @@ impl Scene {
     }
 }
 
+const HELD: Retiring = Retiring { hold: Some(Hold::ForGood), has_manifest: true };
 const REJOIN: &str = "write the manifest, to rejoin as member a0 of cluster c1";
 
 #[test]
@@ -189,7 +190,7 @@ fn bad_sources_add_no_learner() {
 fn prestop_retires_the_member_and_then_the_manifest() {
     let retire = |scene: Scene, leave| {
         let scene = scene.with(|facts| facts.policy.leave = leave);
-        scene.tell(anchor::retire(&scene.facts))
+        scene.tell(anchor::retire(&scene.facts, HELD))
     };
     assert!(retire(healthy(3), Leave::Auto).starts_with("staying a member"));
     assert_eq!(retire(healthy(1), Leave::Always), "staying a member: it is the last voter");
@@ -228,7 +229,7 @@ fn a_founding_manifest_does_not_outlast_its_time_out() {
 #[test]
 fn a_node_without_its_disk_is_retired_with_its_member() {
     let scene = node(2, 3).serving(0..2).with(|facts| facts.policy.leave = Leave::Always);
-    assert_eq!(scene.tell(anchor::retire(&scene.facts)), "ask etcd-0 to remove a2");
+    assert_eq!(scene.tell(anchor::retire(&scene.facts, HELD)), "ask etcd-0 to remove a2");
 }
 
 #[test]
@@ -248,7 +249,7 @@ fn a_paused_anchor_does_no_chores() {
 fn a_node_without_a_member_loses_its_manifest_only_when_it_is_retired() {
     let retire = |leave| {
         let scene = node(3, 3).with(|facts| facts.policy.leave = leave);
-        scene.tell(anchor::retire(&scene.facts))
+        scene.tell(anchor::retire(&scene.facts, HELD))
     };
     assert!(retire(Leave::Auto).starts_with("nothing to leave"));
     assert!(retire(Leave::Always).ends_with("this node is retired"));
@@ -323,7 +324,7 @@ fn a_member_that_is_down_gets_a_new_template_only_while_most_voters_serve() {
 fn a_node_that_has_lost_its_disk_retires_its_member_only_once_that_is_surely_silent() {
     let retire = |scene: Scene| {
         let scene = scene.with(|facts| facts.policy.leave = Leave::Always);
-        scene.tell(anchor::retire(&scene.facts))
+        scene.tell(anchor::retire(&scene.facts, HELD))
     };
     let scene = node(2, 3).serving([0, 1]);
     assert_eq!(retire(scene.clone()), "ask etcd-0 to remove a2");
@@ -363,4 +364,25 @@ fn a_member_restarts_out_of_turn_only_once_every_answer_shows_that_it_may() {
     );
     let unheard = node(0, 5).with_data().serving(1..4).pending(0).looked(900);
     assert_eq!(unheard.anchor(&outdated(Turn::Open)), "wait: looking");
+}
+
+#[test]
+fn prestop_holds_the_anchor_back_before_the_member_goes_and_for_good_before_the_manifest() {
+    let retire = |scene: Scene, hold, has_manifest| {
+        let scene = scene.with(|facts| facts.policy.leave = Leave::Always);
+        scene.tell(anchor::retire(&scene.facts, Retiring { hold, has_manifest }))
+    };
+    let (member, removed) = (node(2, 3).with_data().serving(0..3), node(3, 3).with_data().serving(0..3));
+    assert_eq!(retire(member.clone(), None, true), "hold the anchor back while its member leaves");
+    assert_eq!(retire(member, Some(Hold::WhileLeaving), true), "ask etcd-0 to remove a2");
+    assert!(retire(removed.clone(), Some(Hold::WhileLeaving), true).ends_with("for as long as it runs"));
+    assert_eq!(retire(removed, Some(Hold::ForGood), false), "this node is retired");
+    assert_eq!(retire(healthy(1), None, true), "staying a member: it is the last voter");
+}
+
+#[test]
+fn a_sealed_manifest_without_its_copy_is_adopted_unless_the_anchor_is_paused() {
+    let unkept = StaticPod { is_unkept: true, ..pod(Manifest::Current) };
+    assert!(anchor::should_adopt(&unkept) && !anchor::should_adopt(&pod(Manifest::Current)));
+    assert!(!anchor::should_adopt(&StaticPod { pause: Some("asked".into()), ..unkept }));
 }

@@ -192,7 +192,7 @@ fn a_cluster_that_names_this_workload_is_joined_at_once() {
 fn a_cluster_that_mostly_stands_elsewhere_is_not_joined() {
     let mostly_elsewhere = dns(1).listing([0, 1]).voters([0, 7, 8]).serving([0]);
     assert_eq!(mostly_elsewhere.start(), "wait: unproven");
-    assert_eq!(mostly_elsewhere.steady(20).start(), "wait: founders");
+    assert_eq!(mostly_elsewhere.steady(3600).start(), "wait: unproven");
 }
 
 #[test]
@@ -263,11 +263,34 @@ fn a_disks_own_cluster_is_this_workloads_wherever_it_stands() {
 }
 
 #[test]
-fn a_cluster_that_stands_elsewhere_is_a_strangers_only_with_quorum_and_with_current_dns() {
-    let scene = dns(0).listing(0..4).empty([1, 2]).voters([3, 7, 8]).steady(20);
+fn a_nameless_cluster_at_pod_addresses_is_a_strangers_only_with_quorum_and_once_no_dns_answer_gives_it() {
+    let scene = dns(0).empty([1, 2]).voters([3, 7, 8]).steady(3600);
+    let sees = vec![scene.url(3)];
     assert_eq!(scene.clone().serving([3]).start(), "agree with etcd-0 etcd-1 etcd-2");
+    assert_eq!(scene.clone().listing(0..4).serving([3]).start(), "wait: unproven");
+    assert_eq!(
+        scene.clone().serving([3]).where_hello(1, |hello| hello.sees = sees.clone()).start(),
+        "wait: unproven"
+    );
+    assert_eq!(scene.clone().registered_at(3, 9).serving([3]).start(), "wait: unproven");
     assert_eq!(scene.clone().stranded([3]).start(), "wait: no-quorum");
-    assert_eq!(scene.listing(1..4).serving([3]).start(), "wait: unproven");
+    assert_eq!(scene.listing([1, 2]).serving([3]).start(), "wait: unproven");
+}
+
+#[test]
+fn a_nameless_cluster_at_host_names_delays_a_founding_by_address_and_does_not_forbid_it() {
+    let outside = Url::new(false, "db.example.com", 2380);
+    let scene = dns(0).listing(0..4).empty([1, 2]).voters([3]);
+    let scene = scene.where_member(3, |member| member.peer_urls = vec![outside]).serving([3]);
+    assert_eq!(scene.start(), "wait: unproven");
+    assert_eq!(scene.steady(20).start(), "agree with etcd-0 etcd-1 etcd-2");
+}
+
+#[test]
+fn a_nameless_cluster_of_other_names_that_has_quorum_under_a_pods_name_forbids_a_founding() {
+    let outside = Url::new(false, "db.example.com", 2380);
+    let scene = ordinals(0).voters([1]).where_member(1, |member| member.peer_urls = vec![outside]);
+    assert_eq!(scene.serving([1]).start(), "wait: peers");
 }
 
 #[test]

@@ -75,17 +75,22 @@ fn a_zeroed_sector_is_damage_in_the_middle_and_a_tear_in_the_last_write() {
 
 #[test]
 fn a_founders_log_without_an_entry_is_an_unfinished_start() {
-    use crate::cluster::{Disk, FirstStart, Nonce, Notes, Plan};
+    use crate::cluster::{Disk, FirstStart, Nonce, Plan};
     let founding =
         FirstStart { launched: true, plan: Some(Plan::new(vec![], "", "")), ..FirstStart::new(Nonce(1)) };
-    let is_empty = |entries, first_start| {
+    let is_empty = |entries, first_start: Option<FirstStart>| {
         let dir = tempfile::tempdir().unwrap();
         let volume = crate::volume::Volume { data_dir: dir.path().into(), separate_wal: None };
         fs::create_dir_all(volume.wal_dir()).unwrap();
         fs::write(volume.wal_dir().join("0-0.wal"), sample::sample_wal(entries).0).unwrap();
-        volume.inspect(&Notes { first_start, ..Notes::default() }).unwrap() == Disk::Empty
+        fs::create_dir_all(volume.snap_dir()).unwrap();
+        volume.note_first_start(first_start.as_ref()).unwrap();
+        let disk = volume.inspect(&volume.notes().unwrap()).unwrap();
+        assert_eq!(volume.glance().unwrap().identity(), disk.identity());
+        disk == Disk::Empty
     };
     assert!(is_empty(0, Some(founding.clone())));
+    assert!(is_empty(0, Some(FirstStart { plan: None, ..founding.clone() })));
     assert!(!is_empty(1, Some(founding)) && !is_empty(0, None));
 }
 

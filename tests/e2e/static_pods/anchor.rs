@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use super::site::{CERTIFICATES, ETCDCTL, Node, Site, TEMPLATE};
@@ -244,6 +245,40 @@ fn a_first_start_that_never_gets_healthy_is_tried_again() {
         std::os::unix::fs::symlink("/opt/bin/etcd", node.path("late")).unwrap();
         site.settle(1);
     });
+}
+
+#[test]
+fn a_founder_that_is_killed_before_its_first_entry_founds_again() {
+    sandbox(|| {
+        let site = Site::new();
+        let node = &site.nodes[0];
+        node.permit();
+        node.anchor_once().assert_code(0);
+        until("etcd has founded", || node.pod.takes_writes());
+
+        // kubelet passes over a hidden file.
+        let (manifest, hidden) = (node.path("manifests/etcd.yaml"), node.path("manifests/.etcd.yaml"));
+        fs::rename(&manifest, &hidden).unwrap();
+        until("etcd has ended", || !node.runs("etcd"));
+        cut_to_header(&node.path("etcd/member/wal/0000000000000000-0000000000000000.wal"));
+        fs::remove_file(node.path("etcd/member/snap/db")).unwrap();
+        fs::rename(&hidden, &manifest).unwrap();
+        until("etcd runs on the blank WAL", || node.path("etcd/member/snap/db").exists());
+
+        node.start_anchor(&["--first-start-timeout=8s"]);
+        site.settle(1);
+        assert!(node.path("etcd/usher/unfinished/wal").exists());
+    });
+}
+
+/// Leaves the three records that etcd makes a WAL with. Each has a length, whose last byte gives its padding.
+fn cut_to_header(path: &Path) {
+    let wal = fs::read(path).unwrap();
+    let end = (0..3).fold(0, |at, _| {
+        let length = u32::from_le_bytes(wal[at..at + 4].try_into().unwrap());
+        at + 8 + length as usize + usize::from(wal[at + 7] & 7)
+    });
+    fs::write(path, &wal[..end]).unwrap();
 }
 
 #[test]

@@ -1,13 +1,12 @@
-//! The steps that only `anchor` and `handoff` take.
+//! The steps that only `anchor`, and `prestop` beside it, take.
 
 use std::fmt;
-use std::path::PathBuf;
 
-use super::{Launch, Proof};
-use crate::cluster::{Address, ClusterId, Retirement};
+use super::Launch;
+use crate::cluster::{Address, ClusterId, Hold};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum PodStep {
+pub enum AnchorStep {
     /// Bring the certificates up to date.
     Copy,
     Write(Launch),
@@ -23,19 +22,10 @@ pub enum PodStep {
         cluster: ClusterId,
         via: Address,
     },
-
-    Mark(PathBuf, Retirement),
-    /// Set a retiree's data aside, and perhaps delete it there.
-    Clear {
-        dir: PathBuf,
-        delete: bool,
-        proof: Proof,
-    },
-    /// Remove the retirees' manifest.
-    Delete(PathBuf),
+    Hold(Hold),
 }
 
-impl fmt::Display for PodStep {
+impl fmt::Display for AnchorStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Copy => f.write_str("copy the files that have changed"),
@@ -44,12 +34,8 @@ impl fmt::Display for PodStep {
             Self::Stop(why) => write!(f, "remove the manifest, because {why}"),
             Self::TakeTurn { .. } => f.write_str("ask for the turn to restart this member"),
             Self::EndTurn { .. } => f.write_str("pass on the turn to restart"),
-            Self::Mark(dir, _) => write!(f, "mark {dir:?} as retired"),
-            Self::Clear { dir, delete: true, proof } => {
-                write!(f, "delete the data in {dir:?}, because {}", proof.0)
-            }
-            Self::Clear { dir, proof, .. } => write!(f, "set the data in {dir:?} aside, because {}", proof.0),
-            Self::Delete(manifest) => write!(f, "remove the manifest {manifest:?}"),
+            Self::Hold(Hold::WhileLeaving) => f.write_str("hold the anchor back while its member leaves"),
+            Self::Hold(Hold::ForGood) => f.write_str("hold the anchor back for as long as it runs"),
         }
     }
 }
