@@ -15,6 +15,11 @@ pub enum Kind {
     Dns,
     /// A list of this many pods.
     Static(u8),
+    /// Nodes with an anchor, and after them the members of a genesis, which run `start`.
+    Anchors {
+        nodes: u8,
+        auxiliaries: u8,
+    },
 }
 
 pub fn name(pod: u8) -> String {
@@ -26,12 +31,20 @@ impl Kind {
     pub fn url(self, place: u8) -> Url {
         match self {
             Self::Dns => Url::new(false, &format!("10.0.0.{place}"), 2380),
-            Self::Ordinals | Self::Static(_) => Url::new(false, &format!("{}.etcd", name(place)), 2380),
+            _ => Url::new(false, &format!("{}.etcd", name(place)), 2380),
         }
     }
 
     pub fn workload(self) -> &'static str {
-        if matches!(self, Self::Static(_)) { "" } else { WORKLOAD }
+        if self.has_dns() { WORKLOAD } else { "" }
+    }
+
+    pub fn has_dns(self) -> bool {
+        matches!(self, Self::Ordinals | Self::Dns)
+    }
+
+    pub fn has_anchors(self) -> bool {
+        matches!(self, Self::Anchors { .. })
     }
 
     /// A pod with the default settings and an empty disk, which has asked nobody yet.
@@ -45,6 +58,10 @@ impl Kind {
             }),
             Self::Dns => Discovery::Dns { service: "etcd".into() },
             Self::Static(pods) => Discovery::Static((0..pods).map(|n| (name(n), self.url(n))).collect()),
+            Self::Anchors { nodes, .. } if pod < nodes => Discovery::Endpoints(Vec::new()),
+            Self::Anchors { nodes, auxiliaries } => {
+                Discovery::Static((nodes..nodes + auxiliaries).map(|n| (name(n), self.url(n))).collect())
+            }
         };
         Facts {
             me: Me { workload: self.workload().into(), name: name(pod), peer_urls: vec![self.url(place)] },
@@ -56,7 +73,7 @@ impl Kind {
                 discovery,
                 size: 3,
                 max_voters: None,
-                found: Found::Auto,
+                found: if self.has_anchors() { Found::Permit("permit".into()) } else { Found::Auto },
                 leave: Leave::Auto,
                 kube_api: false,
                 prune_after: Some(Duration::from_secs(300)),

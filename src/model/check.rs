@@ -34,8 +34,12 @@ impl Scenario {
     }
 
     pub fn running(workload: Workload) -> Self {
-        let scenario = Self::empty(workload).settled();
-        Self { founded: scenario.prologue.len(), ..scenario }
+        Self::empty(workload).settled().untold()
+    }
+
+    /// A story begins here.
+    pub fn untold(self) -> Self {
+        Self { founded: self.prologue.len(), ..self }
     }
 
     /// This fault has struck already.
@@ -76,9 +80,14 @@ impl Scenario {
 
     pub fn then_any(self, count: usize) -> Self {
         (0..count).fold(self, |scenario, _| {
-            let pods = scenario.world.workload.pods;
-            scenario.then(faults::all(pods))
+            let faults = faults::all(scenario.world.workload, 0..scenario.world.workload.pods);
+            scenario.then(faults)
         })
+    }
+
+    pub fn then_any_at(self, pod: u8) -> Self {
+        let faults = faults::all(self.world.workload, pod..pod + 1);
+        self.then(faults)
     }
 
     /// Checks every state that can be reached.
@@ -140,8 +149,10 @@ impl Scenario {
         if let Some(End::Broken(how)) = &world.end {
             writeln!(story, "BROKEN: {how}").unwrap();
         }
-        for actor in world.actors().filter(|actor| world.intent_of(*actor).is_none()) {
-            let next = world.look(actor).map(|facts| world.decide(actor, &facts));
+        let decides =
+            |actor: &Actor| world.intent_of(*actor).is_none() && !matches!(actor, Actor::Kubelet(_));
+        for actor in world.actors().filter(decides) {
+            let next = world.look(actor).map(|facts| world.decide(actor, &facts, false));
             let next = next.map_or("rests".into(), |next| {
                 next.map_or_else(|wait| format!("waits: {wait}"), |step| format!("would {step}"))
             });
@@ -222,7 +233,10 @@ fn who(world: &World, actor: Actor) -> String {
     let name = format!("{}{}", if pod.troubles.superseded { "the old " } else { "" }, name(pod.ordinal));
     match (actor, pod.process) {
         (Actor::Hook(_), _) => format!("{name}'s hook"),
-        (_, Process::Start) => name,
+        (Actor::Kubelet(_), _) => format!("{name}'s kubelet"),
+        (Actor::Handoff(_), _) => "the handoff".into(),
+        _ if pod.node.is_some() => format!("{name}'s anchor"),
+        (_, Process::Start | Process::Stopped) => name,
         (_, Process::Loading) => format!("{name}'s etcd"),
         (_, Process::Etcd { .. }) => format!("{name}'s companion"),
     }
@@ -237,6 +251,10 @@ fn tell(world: &World, next: &Move) -> String {
         }
         Move::Act(actor) => format!("{} does it", who(world, *actor)),
         Move::Relay(at, sources) => format!("{} relays from {} pods", pod(at), sources.count_ones()),
+        Move::Notice(at) => format!("{} reads the manifest", who(world, Actor::Kubelet(*at))),
+        Move::Run(at) => format!("{} starts etcd", who(world, Actor::Kubelet(*at))),
+        Move::Chore(at) => format!("{} does a chore", pod(at)),
+        Move::Lapse => "the turn lapses".into(),
         Move::Terminate(at) => format!("{} runs out of time", who(world, Actor::Hook(*at))),
         Move::Recover(at, _) => format!("a person runs recover --yes in {}", name(world.pods[*at].ordinal)),
         Move::Amend(at, _) => format!("a person runs recover --gone in {}", pod(at)),

@@ -19,20 +19,33 @@ impl World {
                 volume.nonces += u8::from(note.nonce == volume.next_nonce());
                 self.note(at, |notes| notes.first_start = Some(note.clone()));
             }
-            Step::SetAside(_) => {
-                self.check_set_aside(at, &intent);
-                self.pods[at].volume.wal = None;
-                self.note(at, |notes| *notes = Notes::default());
-            }
+            Step::SetAside(_) => self.set_aside(at, &intent),
+            Step::CheckSnapshot => self.pods[at].backup.is_checked = true,
+            Step::Anchor(step) => self.act_on_node(at, step, &intent),
+            Step::Handoff(step) => self.hand_off(step, &intent),
             Step::Change { cluster, via, change } => self.change(at, *cluster, via, change, &intent),
             Step::Enrol(call) => self.enrol(at, call),
             Step::Yield(winner) => {
                 self.note(at, |notes| notes.recovery.iter_mut().for_each(|note| note.yielded_to = *winner))
             }
             Step::DropRecovery(_) => self.note(at, |notes| notes.recovery = None),
-            // Only the hook is ever done, and then its container is stopped.
-            Step::StopEtcd(_) | Step::Done(_) => self.restart(at),
+            Step::StopEtcd(_) => self.restart(at),
+            // Only the hook is ever done.
+            Step::Done(_) => self.end_hook(at),
             other => unreachable!("nothing in the model calls for this step: {other}"),
+        }
+    }
+
+    pub fn end_hook(&mut self, at: usize) {
+        if self.pods[at].node.is_some() { self.end_prestop(at) } else { self.restart(at) }
+    }
+
+    /// It fails while an etcd holds the db.
+    pub fn set_aside(&mut self, at: usize, intent: &Intent) {
+        if self.pods[at].etcd().is_none() {
+            self.check_set_aside(at, intent);
+            (self.pods[at].volume.wal, self.pods[at].volume.has_stray_db) = (None, false);
+            self.note(at, |notes| *notes = Notes::default());
         }
     }
 
@@ -50,15 +63,23 @@ impl World {
         for at in 0..self.pods.len() {
             let pod = &self.pods[at];
             let has_notes = pod.volume.notes.first_start.is_some() || pod.volume.notes.recovery.is_some();
-            if has_notes && pod.etcd().is_some() && !pod.troubles.companion_is_dead {
-                for chore in chores(&self.glance(at)) {
-                    match chore {
-                        Chore::DropFirstStart => self.note(at, |notes| notes.first_start = None),
-                        Chore::DropRecovery => self.note(at, |notes| notes.recovery = None),
-                        _ => {}
-                    }
-                }
+            let has_companion = pod.node.is_none() && pod.etcd().is_some() && !pod.troubles.companion_is_dead;
+            if (has_notes || pod.permit) && has_companion {
+                chores(&self.glance(at)).into_iter().for_each(|chore| self.do_chore(at, chore));
             }
+        }
+    }
+
+    pub fn do_chore(&mut self, at: usize, chore: Chore) {
+        match chore {
+            Chore::DropFirstStart => self.note(at, |notes| notes.first_start = None),
+            Chore::DropRecovery => self.note(at, |notes| notes.recovery = None),
+            // The auxiliaries share one.
+            Chore::DropPermit if self.auxiliaries().contains(&at) => {
+                self.auxiliaries().for_each(|at| self.pods[at].permit = false)
+            }
+            Chore::DropPermit => self.pods[at].permit = false,
+            _ => {}
         }
     }
 
@@ -82,6 +103,7 @@ impl World {
             other => unreachable!("nothing in the model calls for this change: {other}"),
         };
         let raft = self.pods[via].etcd().expect("it runs").raft;
+        let voters = self.rafts[raft].members.voters().count();
         if !self.request(via, request) {
             return;
         }
@@ -92,6 +114,10 @@ impl World {
             self.pods[at].intent = Some(Intent { step: Shared::new(Step::Note(note)), ..intent.clone() });
             self.pods[at].volume.seats += 1;
         }
+        // A removal does not wait for the turn.
+        if self.rafts[raft].members.voters().count() < voters {
+            self.overtake_restarts();
+        }
         self.replicate();
         self.check_change(raft, request, intent);
     }
@@ -99,6 +125,8 @@ impl World {
     fn launch(&mut self, at: usize, launch: &Launch, intent: &Intent) {
         let is_loading = self.pods[at].process == Process::Loading;
         match launch {
+            // `handoff` has moved the data meanwhile, so by rule 10 etcd exits.
+            Launch::Rejoin(_) if self.pods[at].volume.wal.is_none() => return self.restart(at),
             Launch::Rejoin(_) => {
                 self.note(at, |notes| notes.first_start = None);
                 return self.pods[at].process = Process::Etcd { served: false };
@@ -106,10 +134,7 @@ impl World {
             Launch::Found(own, plan) if is_loading => return self.found(at, *own, plan, intent.warned),
             Launch::Join(own, roster) if is_loading => return self.join(at, *own, roster),
             Launch::Force(own) if is_loading => return self.force(at, *own, intent),
-            Launch::Found(..) | Launch::Join(..) => {
-                self.check_seat(at, launch);
-                self.note(at, |notes| notes.first_start.iter_mut().for_each(|note| note.launched = true));
-            }
+            Launch::Found(..) | Launch::Join(..) => self.prepare_first_start(at, launch),
             Launch::Force(_) => {
                 self.note(at, |notes| notes.recovery.iter_mut().for_each(|note| note.forced = true))
             }
@@ -117,8 +142,16 @@ impl World {
         (self.pods[at].process, self.pods[at].intent) = (Process::Loading, Some(intent.clone()));
     }
 
+    pub fn prepare_first_start(&mut self, at: usize, launch: &Launch) {
+        self.check_seat(at, launch);
+        self.pods[at].volume.has_stray_db = false;
+        self.note(at, |notes| notes.first_start.iter_mut().for_each(|note| note.launched = true));
+    }
+
     /// etcd's own check for a founder that has run before believes the first peer, or none, so it is left out.
-    fn found(&mut self, at: usize, own: Identity, plan: &Plan, warned: bool) {
+    /// Rule 13: a restored founder has the IDs that it would have had anyway, whichever snapshot it restores.
+    pub fn found(&mut self, at: usize, own: Identity, plan: &Plan, warned: bool) {
+        let Some(from) = self.restored(at, plan) else { return self.restart(at) };
         let seats = plan.founders.iter().map(|founder| Seat {
             id: plan.identity(founder).member,
             ordinal: founder.name.strip_prefix("etcd-").and_then(|ordinal| ordinal.parse().ok()),
@@ -130,17 +163,24 @@ impl World {
         let raft = self.rafts.iter().position(|raft| raft.cluster == own.cluster).unwrap_or_else(|| {
             let founders =
                 plan.founders.iter().map(|f| ((f.nonce.0 >> 8) as u16, plan.identity(f).member)).collect();
-            self.begin_raft(own, members.clone(), Position::default(), Origin::Founded { founders, warned })
+            self.begin_raft(
+                own,
+                members.clone(),
+                Position::default(),
+                Origin::Founded { founders, warned, from },
+            )
         });
+        self.check_one_snapshot(raft, from);
         self.write_first_wal(at, raft, own, members);
     }
 
     /// Rule 9: a joining etcd exits unless a member answers with the very list that it was given.
-    fn join(&mut self, at: usize, own: Identity, roster: &Roster) {
+    pub fn join(&mut self, at: usize, own: Identity, roster: &Roster) {
         let places: Vec<Option<u8>> = roster.iter().map(|member| place_of(&member.peer_urls[0])).collect();
         let mut answers = places.iter().filter_map(|place| self.pods[self.dial(at, (*place)?)?].etcd());
         let agrees = |wal: &&Wal| {
-            wal.view.seats.iter().map(|seat| seat.place).eq(places.iter().copied())
+            wal.view.seats.len() == places.len()
+                && wal.view.seats.iter().all(|seat| places.contains(&seat.place))
                 && wal.view.get(own.member).is_some()
         };
         match answers.find(agrees) {
@@ -150,7 +190,7 @@ impl World {
     }
 
     fn write_first_wal(&mut self, at: usize, raft: usize, own: Identity, view: Shared<Members>) {
-        self.check_memory(raft, own);
+        self.check_memory(at, raft, own);
         let wal = Wal { raft, member: own.member, last: Position::default(), view, damaged: false };
         (self.pods[at].volume.wal, self.pods[at].process) = (Some(wal), Process::Etcd { served: false });
     }
@@ -184,6 +224,7 @@ impl World {
             leader: None,
             has_served: false,
             origin,
+            is_turn_taken: false,
         });
         self.rafts.len() - 1
     }

@@ -1,11 +1,15 @@
 //! What can go wrong.
 
 use std::fmt;
+use std::ops::Range;
 
+use super::backup::{Backup, Content, Restoring};
 use super::cast::Kind;
+use super::kubelet::{BROKEN, MENDED};
+use super::raft::Request;
 use super::shared::Shared;
-use super::world::{Dns, Hook, Life, Pod, Process, Troubles, World};
-use crate::plan::Step;
+use super::world::{Dns, Hook, Life, Pod, Process, Troubles, Volume, Wal, Workload, World};
+use crate::plan::{AnchorStep, HandoffStep, Launch, Step};
 
 /// A number is a pod's ordinal, except in `Scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,41 +41,51 @@ pub enum Fault {
     Stall(u8),
     /// A person runs `recover --yes` without waiting for things to settle.
     Recover(u8),
+
+    ReplaceSnapshot(u8),
+    ReplaceEverySnapshot,
+    TearSnapshot(u8),
+    DeleteSnapshot(u8),
+
+    KillAnchor(u8),
+    KillHandoff,
+    DeleteManifest(u8),
+    AlterManifest(u8),
+    NewTemplate,
+    BreakTemplate,
+    /// A person removes the member with etcdctl.
+    Expel(u8),
+    Retire(u8),
+    Permit(u8),
 }
 
 use Fault::*;
 
-/// Every fault that can strike this many pods.
-pub fn all(pods: u8) -> Vec<Fault> {
-    let single = [
-        Kill,
-        KillCompanion,
-        Wipe,
-        DeleteMemberDir,
-        Damage,
-        Detach,
-        Reattach,
-        NodeDown,
-        Vanish,
-        Isolate,
-        Deafen,
-        StaleDns,
-        NoDns,
-        Unpublish,
-        Readdress,
-        LoseAddressToStranger,
-        ForceDelete,
-        Drain,
-        Stall,
-        Recover,
-    ];
-    let pairs = (0..pods)
-        .flat_map(|a| (0..pods).filter(move |b| a != *b).flat_map(move |b| [Cut(a, b), HearEarly(a, b)]));
-    (single.into_iter().flat_map(|fault| (0..pods).map(fault)))
-        .chain(pairs)
-        .chain((1..=9.min(pods + 1)).map(Scale))
-        .chain([RotateAddresses, ReaddressAll])
-        .collect()
+/// Every fault that can strike these pods of a workload, or all its pods at once.
+pub fn all(workload: Workload, victims: Range<u8>) -> Vec<Fault> {
+    let pods = workload.pods;
+    let each = |faults: &[fn(u8) -> Fault]| -> Vec<Fault> {
+        faults.iter().flat_map(|fault| victims.clone().map(fault)).collect()
+    };
+    let mut all = each(&[Kill, KillCompanion, Wipe, DeleteMemberDir, Damage, Detach, Reattach]);
+    all.extend(each(&[NodeDown, Vanish, Isolate, Deafen]));
+    if workload.kind.has_anchors() {
+        all.extend(each(&[Stall, KillAnchor, DeleteManifest, AlterManifest, Expel, Retire, Permit]));
+        all.extend([KillHandoff, NewTemplate, BreakTemplate]);
+    } else {
+        all.extend(each(&[StaleDns, NoDns, Unpublish, Readdress, LoseAddressToStranger]));
+        all.extend(each(&[ForceDelete, Drain, Stall, Recover]));
+    }
+    let pairs = victims.clone().flat_map(|a| (0..pods).filter(move |b| a != *b).map(move |b| (a, b)));
+    all.extend(pairs.flat_map(|(a, b)| [Cut(a, b), HearEarly(a, b)]));
+    if !workload.kind.has_anchors() {
+        all.extend((1..=9.min(pods + 1)).map(Scale).chain([RotateAddresses, ReaddressAll]));
+    }
+    if workload.restore != Restoring::No {
+        all.extend(each(&[ReplaceSnapshot, TearSnapshot, DeleteSnapshot]));
+        all.push(ReplaceEverySnapshot);
+    }
+    all
 }
 
 impl World {
@@ -95,10 +109,23 @@ impl World {
         self.find(ordinal).map(|at| &mut self.pods[at].troubles)
     }
 
-    /// Its container ends. Steps that others have decided on are overtaken.
+    fn find_node(&self, ordinal: u8) -> Option<usize> {
+        self.find(ordinal).filter(|at| self.pods[*at].node.is_some())
+    }
+
+    fn put_snapshot(&mut self, ordinal: u8, file: Content) -> Option<()> {
+        let at = self.find(ordinal).filter(|at| self.pods[*at].backup.file != file)?;
+        self.pods[at].backup = Backup::of(file);
+        Some(())
+    }
+
+    /// Its containers end. Steps that others have decided on are overtaken.
     fn stop(&mut self, ordinal: u8) -> Option<&mut Pod> {
         let at = self.find(ordinal)?;
         self.restart(at);
+        if self.pods[at].node.is_some() {
+            self.restart_anchor(at);
+        }
         self.overtake();
         Some(&mut self.pods[at])
     }
@@ -114,12 +141,19 @@ impl World {
             | Scale(_)
             | Readdress(_)
             | LoseAddressToStranger(_)
-                if matches!(kind, Kind::Static(_)) =>
+                if !kind.has_dns() =>
             {
                 return None;
             }
             RotateAddresses | ReaddressAll if kind != Kind::Dns => return None,
-            Kill(pod) => drop(self.stop(pod)?),
+            Kill(pod) => {
+                self.restart(self.find(pod)?);
+                self.overtake();
+            }
+            KillCompanion(pod) if self.find_node(pod).is_some() => {
+                self.suffer(KillAnchor(pod))?;
+                self.troubles(pod)?.companion_is_dead = true;
+            }
             KillCompanion(pod) => {
                 let at = self.find(pod).filter(|at| self.pods[*at].process != Process::Start)?;
                 let pod = &mut self.pods[at];
@@ -130,7 +164,8 @@ impl World {
             DeleteMemberDir(pod) => {
                 has_data(self, pod)?;
                 let pod = self.stop(pod)?;
-                pod.volume.notes = pod.replace_volume().notes;
+                let Volume { notes, copy, mark, .. } = pod.replace_volume();
+                (pod.volume.notes, pod.volume.copy, pod.volume.mark) = (notes, copy, mark);
                 // `Volume::notes` ignores a first start that has outlived `member/`.
                 pod.volume.notes.edit(|notes| notes.first_start = None);
             }
@@ -217,16 +252,65 @@ impl World {
                 let at = self.find(pod)?;
                 self.recover(at, &self.roll_call(at)?);
             }
+            ReplaceSnapshot(pod) => self.put_snapshot(pod, Content::Whole(1))?,
+            ReplaceEverySnapshot => {
+                let newest = Content::Whole(2 + self.struck);
+                self.pods.iter_mut().for_each(|pod| pod.backup = Backup::of(newest));
+            }
+            TearSnapshot(pod) => self.put_snapshot(pod, Content::Torn)?,
+            DeleteSnapshot(pod) => self.put_snapshot(pod, Content::Absent)?,
+            KillAnchor(pod) => self.restart_anchor(self.find_node(pod)?),
+            KillHandoff => self.handoff = None,
+            DeleteManifest(pod) => self.node(self.find_node(pod)?).place(None, true),
+            AlterManifest(pod) => {
+                let node = self.node(self.find_node(pod)?);
+                let mut file = node.manifest.clone()?;
+                file.edit(|file| file.written.text.push('#'));
+                node.place(Some(file), true);
+            }
+            NewTemplate if self.template == BROKEN => return None,
+            NewTemplate => self.template += 1,
+            BreakTemplate => self.template = BROKEN,
+            Expel(pod) => {
+                let wal = self.pods[self.find(pod)?].volume.wal.clone()?;
+                let is_peer = |other: &Wal| other.raft == wal.raft && other.member != wal.member;
+                let via =
+                    self.up().find(|via| self.pods[*via].etcd().is_some_and(is_peer) && self.serves(*via))?;
+                self.request(via, Request::Remove(wal.member)).then(|| self.overtake())?;
+            }
+            Retire(pod) => {
+                let at = self.find_node(pod).filter(|at| !self.pods[*at].troubles.companion_is_dead)?;
+                self.pods[at].hook.get_or_insert_default();
+            }
+            Permit(pod) => {
+                let at = self.find_node(pod)?;
+                self.pods[at].permit = true;
+            }
         }
         Some(())
     }
 
     pub fn overtake(&mut self) {
-        for pod in &mut self.pods {
-            let hook = pod.hook.iter_mut().flat_map(|Hook { intent }| intent);
-            let matters = |step: &Step| matches!(step, Step::Change { .. } | Step::SetAside(_));
-            pod.intent.iter_mut().chain(hook).for_each(|intent| intent.overtaken = matters(&intent.step));
-        }
+        self.overtake_changes();
+        self.overtake_restarts();
+    }
+
+    pub fn overtake_changes(&mut self) {
+        self.overtake_steps(|step| {
+            matches!(step, Step::Change { .. } | Step::SetAside(_) | Step::Handoff(HandoffStep::Clear { .. }))
+        });
+    }
+
+    pub fn overtake_restarts(&mut self) {
+        self.overtake_steps(|step| matches!(step, Step::Anchor(AnchorStep::Write(Launch::Rejoin(_)))));
+        self.nodes().for_each(|node| node.is_excused = node.manifest != node.noticed);
+    }
+
+    fn overtake_steps(&mut self, matters: impl Fn(&Step) -> bool) {
+        let pods = self.pods.iter_mut().flat_map(|pod| {
+            pod.intent.iter_mut().chain(pod.hook.iter_mut().flat_map(|Hook { intent }| intent))
+        });
+        pods.chain(&mut self.handoff).for_each(|intent| intent.overtaken |= matters(&intent.step));
     }
 
     /// Every lasting fault ends.
@@ -235,7 +319,8 @@ impl World {
             self.overtake();
         }
         for at in 0..self.pods.len() {
-            if self.pods[at].troubles.companion_is_dead || self.pods[at].troubles.superseded {
+            let Pod { node, troubles, .. } = &self.pods[at];
+            if (troubles.companion_is_dead && node.is_none()) || troubles.superseded {
                 self.restart(at);
                 self.overtake();
             }
@@ -250,6 +335,9 @@ impl World {
         }
         // The pods have new numbers.
         self.rafts.iter_mut().for_each(|raft| _ = raft.leader.take_if(|leader| *leader >= self.pods.len()));
+        if self.template == BROKEN {
+            self.template = MENDED;
+        }
         self.timeouts = 0;
     }
 }
@@ -258,7 +346,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Kill(pod) => write!(f, "etcd-{pod} is killed"),
-            KillCompanion(pod) => write!(f, "etcd-{pod}'s companion dies"),
+            KillCompanion(pod) => write!(f, "etcd-{pod}'s companion or anchor dies, and stays dead"),
             Wipe(pod) => write!(f, "etcd-{pod} loses its disk"),
             DeleteMemberDir(pod) => write!(f, "etcd-{pod}'s member/ is deleted, and its notes stay"),
             Damage(pod) => write!(f, "etcd-{pod}'s WAL is damaged"),
@@ -288,6 +376,19 @@ impl fmt::Display for Fault {
             }
             Stall(pod) => write!(f, "etcd-{pod}'s timeouts pass"),
             Recover(pod) => write!(f, "a hasty person runs recover --yes in etcd-{pod}"),
+            ReplaceSnapshot(pod) => write!(f, "etcd-{pod} gets another snapshot"),
+            ReplaceEverySnapshot => write!(f, "every pod gets a newer snapshot"),
+            TearSnapshot(pod) => write!(f, "etcd-{pod}'s snapshot is torn"),
+            DeleteSnapshot(pod) => write!(f, "etcd-{pod}'s snapshot is deleted"),
+            KillAnchor(pod) => write!(f, "etcd-{pod}'s anchor is killed"),
+            KillHandoff => write!(f, "the handoff is killed"),
+            DeleteManifest(pod) => write!(f, "etcd-{pod}'s manifest is deleted"),
+            AlterManifest(pod) => write!(f, "etcd-{pod}'s manifest is altered"),
+            NewTemplate => write!(f, "the template changes"),
+            BreakTemplate => write!(f, "the template changes to one that etcd exits over"),
+            Expel(pod) => write!(f, "a person removes etcd-{pod}'s member"),
+            Retire(pod) => write!(f, "a person retires etcd-{pod}'s node"),
+            Permit(pod) => write!(f, "a person gives etcd-{pod} a permit"),
         }
     }
 }

@@ -9,8 +9,8 @@ use super::faults::Fault;
 use super::shared::Shared;
 use super::sight::{LONG, place_of};
 use super::world::{End, Intent, Life, Pod, Process, Wal, World};
-use crate::cluster::{Facts, MemberId, Recovery, RollCall};
-use crate::plan::{Decision, Launch, Step, leave, recover, relay, start, tend};
+use crate::cluster::{Facts, Leave, MemberId, Recovery, RollCall};
+use crate::plan::{Decision, Step, anchor, handoff, leave, recover, relay, start, tend};
 
 /// While a fault lasts, timeouts could repeat for ever. They are followed this often.
 const TIMEOUTS: u8 = 3;
@@ -19,9 +19,11 @@ const REMEMBERED: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Actor {
-    /// `start`, and then the companion.
+    /// `start`, and then the companion. On a node, the anchor.
     Container(usize),
     Hook(usize),
+    Kubelet(usize),
+    Handoff(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +33,14 @@ pub enum Move {
     DecideLate(Actor, Intent),
     Act(Actor),
     Relay(usize, u16),
+    /// kubelet reads the manifest.
+    Notice(usize),
+    /// kubelet starts etcd from what it has read.
+    Run(usize),
+    /// An anchor's chore.
+    Chore(usize),
+    /// The turn runs out. Only once nothing else can happen.
+    Lapse,
     /// The grace period is over.
     Terminate(usize),
     Recover(usize, RollCall),
@@ -42,7 +52,7 @@ pub enum Move {
 
 impl Actor {
     pub fn pod(self) -> usize {
-        let (Self::Container(pod) | Self::Hook(pod)) = self;
+        let (Self::Container(pod) | Self::Hook(pod) | Self::Kubelet(pod) | Self::Handoff(pod)) = self;
         pod
     }
 }
@@ -61,6 +71,7 @@ impl World {
         if self.is_whole() || self.timeouts < TIMEOUTS {
             moves.extend(self.actors().filter_map(late));
         }
+        moves.extend(self.rafts.iter().any(|raft| raft.is_turn_taken).then_some(Move::Lapse));
         if moves.is_empty() {
             moves.extend(self.up().filter(|at| self.pods[*at].hook.is_some()).map(Move::Terminate));
         }
@@ -90,7 +101,11 @@ impl World {
                 world.act(actor.pod(), intent);
             }
             Move::Relay(at, sources) => world.pods[*at].relays = *sources,
-            Move::Terminate(at) => world.restart(*at),
+            Move::Notice(at) => world.notice(*at),
+            Move::Run(at) => world.run_etcd(*at),
+            Move::Chore(at) => world = self.anchors_chore(*at, &self.glance(*at))?,
+            Move::Lapse => world.let_the_turn_lapse(),
+            Move::Terminate(at) => world.end_hook(*at),
             Move::Recover(at, call) => world.recover(*at, call),
             Move::Amend(at, note) => {
                 world.pods[*at].volume.notes.edit(|notes| notes.recovery = Some(note.clone()));
@@ -124,13 +139,18 @@ impl World {
 
     pub fn actors(&self) -> impl Iterator<Item = Actor> {
         let hooks = self.up().filter(|at| self.pods[*at].hook.is_some());
-        self.up().map(Actor::Container).chain(hooks.map(Actor::Hook))
+        let kubelets = self.up().filter(|at| self.pods[*at].node.is_some()).map(Actor::Kubelet);
+        let handoff =
+            self.auxiliaries().next().filter(|at| self.pods[*at].life == Life::Up).map(Actor::Handoff);
+        self.up().map(Actor::Container).chain(hooks.map(Actor::Hook)).chain(kubelets).chain(handoff)
     }
 
     fn intent(&mut self, actor: Actor) -> &mut Option<Intent> {
         match actor {
             Actor::Container(at) => &mut self.pods[at].intent,
             Actor::Hook(at) => &mut self.pods[at].hook.as_mut().expect("a hook").intent,
+            Actor::Handoff(_) => &mut self.handoff,
+            Actor::Kubelet(_) => unreachable!("kubelet intends nothing"),
         }
     }
 
@@ -138,6 +158,8 @@ impl World {
         match actor {
             Actor::Container(at) => self.pods[at].intent.as_ref(),
             Actor::Hook(at) => self.pods[at].hook.as_ref()?.intent.as_ref(),
+            Actor::Handoff(_) => self.handoff.as_ref(),
+            Actor::Kubelet(_) => None,
         }
     }
 
@@ -145,6 +167,9 @@ impl World {
         thread_local!(static DECIDED: RefCell<HashMap<(u64, Actor), Vec<Move>>> = RefCell::default());
         if self.intent_of(actor).is_some() {
             return vec![Move::Act(actor)];
+        }
+        if let Actor::Kubelet(at) = actor {
+            return self.kubelets_moves(at);
         }
         // Most states differ only in what the pods intend, which nobody can see.
         DECIDED.with_borrow_mut(|decided| {
@@ -158,11 +183,14 @@ impl World {
     /// A hash of all that a look depends on.
     fn appearance(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (self.workload, self.replicas, &self.rafts, self.stranger).hash(&mut hasher);
+        (self.workload, self.replicas, &self.rafts, self.stranger, self.template).hash(&mut hasher);
         for pod in &self.pods {
-            let Pod { ordinal, address, life, process, volume, relays, troubles, .. } = pod;
+            let Pod {
+                ordinal, address, life, process, volume, relays, troubles, node, permit, backup, ..
+            } = pod;
             let is_overtaken = troubles.heard.as_ref().map(|(_, struck)| *struck < self.struck);
             (ordinal, address, life, process, volume, relays, troubles, is_overtaken).hash(&mut hasher);
+            (node, permit, backup).hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -170,18 +198,20 @@ impl World {
     fn decisions(&self, actor: Actor) -> Vec<Move> {
         let (at, mut moves) = (actor.pod(), Vec::new());
         let Some(facts) = self.look(actor) else { return moves };
-        let is_starting = actor == Actor::Container(at) && self.pods[at].process == Process::Start;
+        let (is_container, pod) = (actor == Actor::Container(at), &self.pods[at]);
+        if is_container && pod.node.is_some() && self.anchors_chore(at, &facts).is_some() {
+            return vec![Move::Chore(at)];
+        }
         for facts in self.in_haste(at, &facts).iter().chain([&facts]) {
-            let decision = self.decide(actor, facts);
-            if is_starting && facts.is_complete() && self.is_held_back(at, &decision) {
-                moves.push(Move::End(End::Broken(format!(
-                    "promise 5: a member with data decides {decision:?}"
-                ))));
+            let decision = self.decide(actor, facts, false);
+            if let Some(how) = self.fault_in(actor, &decision).filter(|_| facts.is_complete()) {
+                moves.push(Move::End(End::Broken(format!("{how} decides {decision:?}"))));
             }
-            let next = self.intend(actor, decision).map(|intent| Move::Decide(actor, intent));
+            let next = self.intend(actor, decision, false).map(|intent| Move::Decide(actor, intent));
             moves.extend(next.filter(|next| !moves.contains(next)));
         }
-        if actor == Actor::Container(at) && !is_starting && self.relays(at, &facts) != self.pods[at].relays {
+        let is_companion = is_container && pod.node.is_none() && pod.process != Process::Start;
+        if is_companion && self.relays(at, &facts) != pod.relays {
             moves.push(Move::Relay(at, self.relays(at, &facts)));
         }
         moves
@@ -190,39 +220,45 @@ impl World {
     /// Nothing, if a companion is dead or rests.
     pub fn look(&self, actor: Actor) -> Option<Facts> {
         let (at, pod) = (actor.pod(), &self.pods[actor.pod()]);
-        let mut facts = self.glance(at);
+        let mut facts = match actor {
+            Actor::Kubelet(_) => return None,
+            Actor::Handoff(_) => return Some(self.handoffs_facts(at)),
+            Actor::Container(_) | Actor::Hook(_) => self.glance(at),
+        };
         if actor == Actor::Container(at) && pod.process != Process::Start {
             facts.clock.waited = LONG;
-            if pod.troubles.companion_is_dead || (pod.relays == 0 && tend::all_is_well(&facts)) {
+            let rests = pod.node.is_none() && pod.relays == 0 && tend::all_is_well(&facts);
+            if pod.troubles.companion_is_dead || rests {
                 return None;
             }
+        }
+        if actor == Actor::Hook(at) && pod.node.is_some() {
+            facts.policy.leave = Leave::Always;
         }
         Some(self.survey(at, facts))
     }
 
-    pub fn decide(&self, actor: Actor, facts: &Facts) -> Decision {
+    pub fn decide(&self, actor: Actor, facts: &Facts, is_late: bool) -> Decision {
+        let (at, pod) = (actor.pod(), &self.pods[actor.pod()]);
         match actor {
+            Actor::Handoff(_) => handoff::plan(facts, &self.genesis()),
+            Actor::Hook(_) if pod.node.is_some() => anchor::retire(facts, self.retiring(at)),
             Actor::Hook(_) => leave::plan(facts),
-            Actor::Container(at) if self.pods[at].process == Process::Start => start::plan(facts),
-            Actor::Container(_) => tend::plan(facts),
+            _ if pod.node.is_some() => anchor::plan(facts, &self.static_pod(at, is_late)),
+            _ if pod.process == Process::Start => start::plan(facts),
+            _ => tend::plan(facts),
         }
     }
 
-    fn intend(&self, actor: Actor, decision: Decision) -> Option<Intent> {
-        let step =
-            decision.ok().filter(|step| matches!(actor, Actor::Hook(_)) || !matches!(step, Step::Done(_)))?;
+    fn intend(&self, actor: Actor, decision: Decision, is_late: bool) -> Option<Intent> {
+        // A `start` that refuses is restarted, and refuses again: as good as a wait.
+        let is_idle = |step: &Step| matches!(step, Step::Done(_) | Step::Refuse(_));
+        let step = decision.ok().filter(|step| matches!(actor, Actor::Hook(_)) || !is_idle(step))?;
         let at = actor.pod();
-        let holds_data = |address| {
-            self.pods
-                .iter()
-                .any(|pod| pod.address == address && pod.life != Life::Absent && pod.volume.wal.is_some())
-        };
+        let is_stale = self.pods[at].troubles.heard.as_ref().is_some_and(|(_, struck)| *struck < self.struck);
         Some(Intent {
-            overtaken: self.pods[at].troubles.heard.as_ref().is_some_and(|(_, struck)| *struck < self.struck),
-            warned: matches!(&step, Step::Launch(Launch::Found(own, _)) if self.rafts.iter().all(|raft| raft.cluster != own.cluster))
-                && self
-                    .records_for(at)
-                    .is_some_and(|records| records.iter().any(|record| holds_data(record.address))),
+            overtaken: is_stale || self.may_interrupt_quorum(at, &step, is_late),
+            warned: self.founds_beside_data(at, &step),
             step: Shared::new(step),
         })
     }
@@ -233,13 +269,18 @@ impl World {
         let members = self.rafts.iter().flat_map(|raft| &raft.members.seats);
         facts.clock.silence = members.map(|seat| (seat.id, LONG)).collect();
         facts.clock.waited = LONG;
-        self.intend(actor, self.decide(actor, &facts))
+        self.intend(actor, self.decide(actor, &facts, true), true)
     }
 
     /// Nothing, unless the timeouts make a difference.
     pub fn after_timeouts(&self, at: usize) -> Option<Intent> {
         let actor = Actor::Container(at);
-        self.late(actor).filter(|intent| !self.moves_of(actor).contains(&Move::Decide(actor, intent.clone())))
+        let is_due = |intent: &Intent| {
+            self.moves_of(actor)
+                .iter()
+                .any(|next| matches!(next, Move::Decide(_, due) if due.step == intent.step))
+        };
+        self.late(actor).filter(|intent| !is_due(intent))
     }
 
     /// Whether a decision, carried out at once, leaves the world as it is: etcd refuses, or exits again.
@@ -279,7 +320,9 @@ impl World {
     /// What `recover --yes` would order in this pod.
     pub fn roll_call(&self, at: usize) -> Option<RollCall> {
         let pod = &self.pods[at];
-        pod.etcd().filter(|_| !self.follows(at) && pod.volume.notes.recovery.is_none())?;
+        pod.etcd().filter(|_| {
+            !self.workload.kind.has_anchors() && !self.follows(at) && pod.volume.notes.recovery.is_none()
+        })?;
         let facts = self.survey(at, self.glance(at));
         let assessment = recover::assess(&facts, &[]);
         let gone = assessment.voters.iter().filter(|(voter, _)| self.is_gone(voter.id, &voter.name));

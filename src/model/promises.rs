@@ -1,10 +1,11 @@
 //! The promises, as checks on what really happened. None of them asks the planner.
 
-use super::cast::Kind;
+use super::backup::{Content, Restoring};
+use super::moves::Actor;
 use super::raft::{Origin, Raft, Request, Seat};
-use super::world::{End, Intent, Life, Pod, Wal, World};
-use crate::cluster::{Identity, quorum};
-use crate::plan::{Decision, Launch, Step, Wait};
+use super::world::{End, Intent, Life, Pod, Process, Wal, World};
+use crate::cluster::{Identity, Plan, quorum};
+use crate::plan::{AnchorStep, Decision, Launch, Step, Wait};
 
 /// No volume needs more nonces or seats than this, unless pods chase each other in circles.
 const RESTLESS: u8 = 30;
@@ -23,7 +24,7 @@ impl World {
     }
 
     /// Whether most of a history's voters still have their data, in pods that pass the test.
-    fn has_disks_for_quorum(&self, raft: usize, passes: impl Fn(&Pod) -> bool) -> bool {
+    pub fn has_disks_for_quorum(&self, raft: usize, passes: impl Fn(&Pod) -> bool) -> bool {
         quorum::holds(self.rafts[raft].members.voters(), |voter| {
             let holds_it = |wal: &Wal| wal.raft == raft && wal.member == voter.id;
             self.pods.iter().any(|pod| passes(pod) && pod.volume.whole_wal().is_some_and(holds_it))
@@ -49,7 +50,10 @@ impl World {
             if !self.rafts[other].has_served || self.wals().all(|wal| wal.raft != other) {
                 continue;
             }
-            let could_serve = self.has_disks_for_quorum(other, |_| true);
+            // A disk that has yielded does not start. If it did, this would be checked again from its side.
+            let is_free =
+                |pod: &Pod| pod.volume.notes.recovery.as_ref().is_none_or(|note| note.yielded_to.is_none());
+            let could_serve = self.has_disks_for_quorum(other, is_free);
             // Two clusters are judged by how they were founded, and two histories of one by how they parted.
             let founding =
                 |n: usize| self.rafts.iter().position(|first| first.cluster == self.rafts[n].cluster);
@@ -74,12 +78,50 @@ impl World {
         }
     }
 
+    /// Whether a step begins a cluster although discovery lists a pod with data. Endpoints show only an etcd
+    /// that runs, and that can be dialled.
+    pub fn founds_beside_data(&self, at: usize, step: &Step) -> bool {
+        let (Step::Launch(Launch::Found(own, _)) | Step::Anchor(AnchorStep::Write(Launch::Found(own, _)))) =
+            step
+        else {
+            return false;
+        };
+        let is_in_sight = |(other, pod): (usize, &Pod)| match &self.pods[at].node {
+            Some(_) => pod.etcd().is_some() && self.can_dial(at, other),
+            None => {
+                let is_listed =
+                    self.records_for(at).iter().flatten().any(|record| record.address == pod.address);
+                is_listed && pod.node.is_none() && pod.life != Life::Absent && pod.volume.wal.is_some()
+            }
+        };
+        self.rafts.iter().all(|raft| raft.cluster != own.cluster)
+            && self.pods.iter().enumerate().any(is_in_sight)
+    }
+
+    /// Promise 1, before kubelet runs a founding manifest on an empty disk.
+    pub fn check_founding_manifest(&mut self, own: Identity) {
+        if self.rafts.iter().any(|raft| raft.cluster == own.cluster) {
+            self.pass_limit("a founder's disk is lost before its manifest is sealed");
+        }
+    }
+
+    /// Promise 1, as a founder begins: members with different keys are no one cluster.
+    pub fn check_one_snapshot(&mut self, raft: usize, own: Content) {
+        if matches!(self.rafts[raft].origin, Origin::Founded { from, .. } if from != own)
+            || own == Content::Torn
+        {
+            self.break_promise("promise 1: the founders of one cluster begin with different keys");
+        }
+    }
+
     /// Promise 2, before data is set aside.
     pub fn check_set_aside(&mut self, at: usize, intent: &Intent) {
         let Some(own) = self.pods[at].volume.wal.clone() else { return };
         let cluster = self.rafts[own.raft].cluster;
         let newest = self.rafts.iter().rfind(|raft| raft.cluster == cluster).expect("its own");
-        if !own.damaged && newest.members.get(own.member).is_some() {
+        // kubelet may have run a joining manifest once more, after the look.
+        let is_late_joiner = |seat: &Seat| seat.learner && intent.overtaken && self.pods[at].node.is_some();
+        if !own.damaged && newest.members.get(own.member).is_some_and(|seat| !is_late_joiner(seat)) {
             return self.break_promise("promise 2: the whole data of a member is set aside");
         }
         let has_copy = |wal: &Wal| {
@@ -107,16 +149,57 @@ impl World {
     /// struck just after the step, so it excuses a loss of quorum.
     pub fn check_change(&mut self, raft: usize, request: Request, intent: &Intent) {
         let members = &self.rafts[raft].members;
+        let is_unsealed = |pod: &Pod, id| {
+            pod.volume.wal.as_ref().is_some_and(|wal| wal.member == id)
+                && pod.node.as_ref().is_some_and(|node| node.is_unsealed())
+        };
         if members.voters().next().is_none() {
             self.break_promise("promise 3: the last voter has left");
         } else if matches!(request, Request::Move(id, _) if members.get(id).is_some_and(|seat| seat.learner))
         {
             // Rule 7: etcd would list it as a voter.
             self.break_promise("promise 3: a learner's URL is updated");
+        } else if matches!(request, Request::Promote(id) if self.pods.iter().any(|pod| is_unsealed(pod, id)))
+        {
+            self.break_promise("promise 4: a voter's manifest would take up its ID on an empty disk");
         } else if matches!(request, Request::Move(..)) {
             // It changes no majority. If it breaks a link, the relay must mend that, or the world is stuck.
         } else if self.rafts[raft].leader.is_none() && !intent.overtaken {
             self.break_promise(format!("promise 3: it costs quorum to {}", *intent.step));
+        }
+    }
+
+    /// Promise 3, after kubelet has stopped a member over a manifest that the anchor has changed.
+    pub fn check_restart(&mut self, raft: usize, had_quorum: bool) {
+        if had_quorum && self.rafts[raft].leader.is_none() {
+            self.break_promise("promise 3: a new manifest costs quorum");
+        }
+    }
+
+    /// The limits of that: a seal among one or two voters, a manifest that has waited past its time-out,
+    /// undoing a person's edit, and stopping a founder that had not begun when the anchor looked.
+    pub fn may_interrupt_quorum(&self, at: usize, step: &Step, is_late: bool) -> bool {
+        let pod = &self.pods[at];
+        let seals = pod
+            .node
+            .as_ref()
+            .is_some_and(|node| node.is_unsealed() || pod.volume.notes.first_start.is_some());
+        let is_small = pod.volume.wal.as_ref().is_some_and(|wal| wal.view.voters().count() < 3);
+        match step {
+            Step::Anchor(AnchorStep::Write(Launch::Rejoin(_))) => is_late || (seals && is_small),
+            Step::Anchor(AnchorStep::Restore) => {
+                pod.node.as_ref().is_some_and(|node| node.manifest.is_some())
+            }
+            Step::Anchor(AnchorStep::Stop(_)) => seals && pod.volume.wal.is_none(),
+            _ => false,
+        }
+    }
+
+    /// Promises 2 and 3, before the auxiliaries' manifest is removed.
+    pub fn check_end_of_genesis(&mut self) {
+        let votes = |wal: &Wal| self.rafts[wal.raft].members.voters().any(|voter| voter.id == wal.member);
+        if self.auxiliaries().any(|at| self.pods[at].volume.wal.as_ref().is_some_and(votes)) {
+            self.break_promise("promise 3: the genesis is removed from under a voter");
         }
     }
 
@@ -134,79 +217,69 @@ impl World {
         }
     }
 
-    /// Promise 4, when etcd writes its first WAL.
-    pub fn check_memory(&mut self, raft: usize, own: Identity) {
-        if self.rafts[raft].members.get(own.member).is_some_and(|seat| seat.started) {
+    /// Promise 4, when etcd writes its first WAL. Until it is sealed, a joining manifest gives any empty disk
+    /// its learner's ID. A learner has no votes to forget.
+    pub fn check_memory(&mut self, at: usize, raft: usize, own: Identity) {
+        let seat = self.rafts[raft].members.get(own.member);
+        if seat.is_some_and(|seat| seat.started && !(seat.learner && self.pods[at].node.is_some())) {
             self.break_promise(format!(
                 "promise 4: {own} has run before, and has forgotten its votes and its log"
             ));
         }
     }
 
-    /// Promise 5: whether a pod with data is kept waiting without cause.
-    pub fn is_held_back(&self, at: usize, decision: &Decision) -> bool {
-        let volume = &self.pods[at].volume;
-        let Some(own) = volume.whole_wal().filter(|_| volume.notes.recovery.is_none()) else { return false };
-        match decision {
-            Ok(step) => !matches!(step, Step::Launch(Launch::Rejoin(_)) | Step::SetAside(_)),
-            Err(Wait::TwoClusters(..)) => {
-                self.rafts.iter().all(|raft| raft.cluster == self.rafts[own.raft].cluster)
-            }
-            Err(_) => true,
+    /// What is wrong with a decision, once everybody has had their time to answer.
+    pub fn fault_in(&self, actor: Actor, decision: &Decision) -> Option<&'static str> {
+        let at = actor.pod();
+        if matches!(decision, Ok(Step::Anchor(AnchorStep::Stop(_)))) && self.holds_a_member(at) {
+            return Some("promise 5: the node of a member with data");
         }
+        if actor == Actor::Container(at) && self.is_held_back(at, decision) {
+            return Some("promise 5: a member with data");
+        }
+        let Ok(Step::Launch(Launch::Found(own, Plan { seed: None, .. }))) = decision else { return None };
+        let is_first = self.rafts.iter().all(|raft| raft.cluster != own.cluster);
+        let must_restore = match self.workload.restore {
+            Restoring::No => false,
+            Restoring::Required => true,
+            Restoring::Optional => is_first && self.pods[at].backup.file != Content::Absent,
+        };
+        must_restore.then_some("promise 2: a pod that should restore a snapshot")
+    }
+
+    fn holds_a_member(&self, at: usize) -> bool {
+        self.pods[at]
+            .volume
+            .whole_wal()
+            .is_some_and(|own| self.rafts[own.raft].members.get(own.member).is_some())
+    }
+
+    /// Promise 5: whether a pod with data is kept waiting without cause, or a node without a manifest.
+    fn is_held_back(&self, at: usize, decision: &Decision) -> bool {
+        let (pod, volume) = (&self.pods[at], &self.pods[at].volume);
+        let Some(own) = volume.whole_wal().filter(|_| volume.notes.recovery.is_none()) else { return false };
+        let is_member = self.holds_a_member(at);
+        let is_due = match &pod.node {
+            Some(node) => is_member && node.manifest.is_none() && node.anchor.hold.is_none(),
+            None => pod.process == Process::Start,
+        };
+        is_due
+            && match decision {
+                Ok(Step::Launch(launch) | Step::Anchor(AnchorStep::Write(launch))) => {
+                    !matches!(launch, Launch::Rejoin(_))
+                }
+                Ok(step) => !matches!(step, Step::SetAside(_) | Step::Anchor(AnchorStep::Restore)),
+                Err(Wait::TwoClusters(..)) => {
+                    self.rafts.iter().all(|raft| raft.cluster == self.rafts[own.raft].cluster)
+                }
+                Err(Wait::Retired) => is_member,
+                Err(_) => true,
+            }
     }
 
     pub fn check_progress(&mut self) {
         if self.pods.iter().any(|pod| pod.volume.nonces.max(pod.volume.seats) > RESTLESS) {
             self.break_promise("promise 6: the pods never come to rest");
-        }
-    }
-
-    /// Promise 6, in a whole world where nothing more will happen. Kills are among the faults that led here.
-    pub fn verdict(&self) -> End {
-        let is_up = |pod: &Pod| pod.life == Life::Up;
-        let present = || self.pods.iter().filter(|pod| is_up(pod)).filter_map(|pod| pod.volume.wal.as_ref());
-        let Some(raft) = present().map(|wal| wal.raft).max() else { return self.verdict_without_data() };
-        if present().any(|wal| self.rafts[wal.raft].cluster != self.rafts[raft].cluster) {
-            return End::NeedsAPerson("a volume holds another cluster's data");
-        }
-        let members = &self.rafts[raft].members;
-        let is_seated = |at: usize| {
-            let seat = self.pods[at].etcd().and_then(|wal| members.get(wal.member));
-            self.serves(at) && seat.is_some_and(|seat| seat.place == Some(self.place(at)))
-        };
-        let is_vacant = |seat: &&Seat| present().all(|wal| wal.member != seat.id);
-        let prunes = self.workload.api || self.workload.kind == Kind::Dns;
-        let vacant = members.seats.iter().filter(is_vacant);
-        let is_kept =
-            |seat: &Seat| !prunes && !seat.learner && seat.place.is_none_or(|place| place >= self.replicas);
-        if self.rafts[raft].leader.is_some() && vacant.clone().all(is_kept) {
-            if self.up().all(is_seated) {
-                return End::Converged;
-            }
-            if vacant.count() > 0 {
-                return End::NeedsAPerson("nothing shows that a voter was scaled away");
-            }
-        }
-        if !self.has_disks_for_quorum(raft, is_up) {
-            let is_voter = |wal: &Wal| !wal.damaged && wal.view.voters().any(|voter| voter.id == wal.member);
-            let is_away = |pod: &Pod| !is_up(pod) || pod.detached.is_some();
-            if !present().any(is_voter) || self.pods.iter().any(is_away) {
-                return End::NeedsAPerson("too few of the disks are here for quorum or for a recovery");
-            }
-        }
-        End::Broken("promise 6: the world is whole, and the pods are stuck".into())
-    }
-
-    fn verdict_without_data(&self) -> End {
-        let withdraws =
-            |pod: &Pod| pod.volume.notes.first_start.as_ref().is_some_and(|note| note.withdrawn.is_some());
-        if self.replicas < self.workload.size {
-            End::NeedsAPerson("there are too few pods to found a cluster")
-        } else if self.pods.iter().any(withdraws) && self.pods.iter().any(|pod| pod.life == Life::Absent) {
-            End::NeedsAPerson("the founders of an earlier plan were scaled away")
-        } else {
-            End::Broken("promise 6: the world is whole, and no cluster is founded".into())
         }
     }
 }

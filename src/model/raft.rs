@@ -2,6 +2,7 @@
 //!
 //! Raft itself is trusted: a majority commits at once, and whoever is linked to the leader has every entry.
 
+use super::backup::Content;
 use super::shared::Shared;
 use super::world::{Life, Pod, Process, Volume, Wal, World};
 use crate::cluster::{ClusterId, MemberId, Position, quorum};
@@ -17,12 +18,14 @@ pub struct Raft {
     pub leader: Option<usize>,
     pub has_served: bool,
     pub origin: Origin,
+    /// The anchors' lease exists.
+    pub is_turn_taken: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// By these volumes, as these members. `warned` says that discovery listed a pod with other data at the time.
-    Founded { founders: Vec<(u16, MemberId)>, warned: bool },
+    Founded { founders: Vec<(u16, MemberId)>, warned: bool, from: Content },
     /// `blind` says that some of the old cluster's volumes were detached at the time.
     Forced { blind: bool },
 }

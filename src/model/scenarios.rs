@@ -3,15 +3,29 @@
 //! `MODEL_RUNS` sets the number of random runs, and `MODEL_SEED` the first seed. The tests marked
 //! `ignore` are too large for CI.
 
+use fastrand::Rng;
+
+use super::backup::Restoring;
 use super::cast::Kind;
 use super::check::{Scenario, Tally};
 use super::faults::Fault::{self, *};
 use super::world::{Process, Workload, World};
 
-const ORDINALS: Workload = Workload { kind: Kind::Ordinals, pods: 3, size: 3, api: false, anonymous: false };
+const ORDINALS: Workload =
+    Workload { kind: Kind::Ordinals, pods: 3, size: 3, api: false, anonymous: false, restore: Restoring::No };
 const API: Workload = Workload { api: true, ..ORDINALS };
 const DNS: Workload = Workload { kind: Kind::Dns, ..ORDINALS };
 const STATIC: Workload = Workload { kind: Kind::Static(3), ..ORDINALS };
+const RESTORE: Workload = Workload { restore: Restoring::Required, ..ORDINALS };
+
+const fn anchors(nodes: u8, auxiliaries: u8) -> Workload {
+    let kind = Kind::Anchors { nodes, auxiliaries };
+    Workload { kind, pods: nodes + auxiliaries, size: auxiliaries, ..ORDINALS }
+}
+
+fn has_voters(count: usize) -> impl Fn(&World) -> bool {
+    move |world| world.rafts.iter().any(|raft| raft.has_served && raft.members.voters().count() == count)
+}
 
 fn each(pods: u8, fault: fn(u8) -> Fault) -> impl Iterator<Item = Fault> {
     (0..pods).map(fault)
@@ -57,6 +71,17 @@ fn the_founders_change_as_dns_learns_of_another_pod() {
 }
 
 #[test]
+fn a_person_recovers_the_first_founder_while_the_others_are_starting() {
+    let agreed = |world: &World| {
+        world
+            .pods
+            .iter()
+            .all(|pod| pod.volume.notes.first_start.as_ref().is_some_and(|note| note.plan.is_some()))
+    };
+    Scenario::empty(ORDINALS).until(agreed).then([Recover(1)]).exhaust();
+}
+
+#[test]
 fn a_note_outlives_its_data() {
     let loading = |world: &World| world.pods[0].process == Process::Loading;
     Scenario::empty(ORDINALS).until(loading).after(KillCompanion(0)).then([DeleteMemberDir(0)]).exhaust();
@@ -81,6 +106,57 @@ fn a_pod_that_was_deleted_by_force_runs_beside_its_successor() {
 }
 
 #[test]
+fn dns_lacks_half_of_a_nameless_clusters_voters_beside_empty_pods() {
+    let nameless = Workload { pods: 2, size: 2, anonymous: true, ..DNS };
+    Scenario::running(nameless).after(Unpublish(1)).then([Scale(4)]).exhaust();
+}
+
+#[test]
+fn two_restoring_founders_are_killed_while_their_snapshots_change() {
+    let first = [Kill(0), ReplaceSnapshot(0), TearSnapshot(0), DeleteSnapshot(0)];
+    let two = Workload { pods: 2, size: 2, ..RESTORE };
+    Scenario::empty(two).then(first).then([Kill(1), ReplaceEverySnapshot]).exhaust();
+}
+
+#[test]
+fn an_optional_snapshot_appears_during_a_founding() {
+    let two = Workload { pods: 2, size: 2, restore: Restoring::Optional, ..RESTORE };
+    let without = each(2, DeleteSnapshot).fold(Scenario::empty(two), Scenario::after);
+    without.then([ReplaceSnapshot(0), ReplaceEverySnapshot]).exhaust();
+}
+
+#[test]
+fn a_running_cluster_outranks_a_newer_snapshot() {
+    Scenario::running(RESTORE).after(ReplaceEverySnapshot).then_any(1).exhaust();
+}
+
+#[test]
+fn any_fault_strikes_three_anchored_nodes() {
+    Scenario::running(anchors(3, 0)).then_any(1).exhaust();
+}
+
+#[test]
+fn a_joining_node_is_wiped_or_its_anchor_killed_at_any_moment() {
+    Scenario::empty(anchors(2, 0)).until(has_voters(1)).then([KillAnchor(1), Wipe(1)]).exhaust();
+}
+
+#[test]
+fn a_template_goes_round_while_an_anchor_is_killed_or_a_broken_one_follows() {
+    Scenario::running(anchors(3, 0)).after(NewTemplate).then([KillAnchor(0), BreakTemplate]).exhaust();
+}
+
+/// All five are voters.
+fn before_the_handoff() -> Scenario {
+    Scenario::empty(anchors(3, 2)).until(has_voters(5)).untold()
+}
+
+#[test]
+fn a_retiree_and_then_a_successor_lose_their_disks_during_the_handoff() {
+    let is_marked = |world: &World| world.pods[3].volume.mark.is_some();
+    before_the_handoff().after(Wipe(3)).until(is_marked).then([KillHandoff, Wipe(0)]).exhaust();
+}
+
+#[test]
 #[ignore = "deep"]
 fn deep_any_fault_strikes_a_founding_by_ordinal() {
     Scenario::empty(ORDINALS).then_any(1).exhaust();
@@ -88,8 +164,8 @@ fn deep_any_fault_strikes_a_founding_by_ordinal() {
 
 #[test]
 #[ignore = "deep"]
-fn deep_any_fault_strikes_a_founding_by_address() {
-    Scenario::empty(DNS).then_any(1).exhaust();
+fn deep_any_fault_strikes_one_founder_by_address() {
+    Scenario::empty(DNS).then_any_at(1).exhaust();
 }
 
 #[test]
@@ -102,6 +178,42 @@ fn deep_any_two_faults_strike_a_running_statefulset() {
 #[ignore = "deep"]
 fn deep_any_fault_strikes_a_recovery() {
     Scenario::running(ORDINALS).after(Wipe(1)).after(Wipe(2)).then_any(1).exhaust();
+}
+
+#[test]
+#[ignore = "deep"]
+fn deep_any_fault_strikes_one_founder_of_a_restore() {
+    Scenario::empty(RESTORE).then_any_at(1).exhaust();
+}
+
+#[test]
+#[ignore = "deep"]
+fn deep_any_fault_strikes_as_three_nodes_found_and_join() {
+    Scenario::empty(anchors(3, 0)).then_any(1).exhaust();
+}
+
+#[test]
+#[ignore = "deep"]
+fn deep_any_two_faults_strike_anchored_nodes() {
+    Scenario::running(anchors(3, 0)).then_any_at(0).then_any_at(1).exhaust();
+}
+
+#[test]
+#[ignore = "deep"]
+fn deep_any_fault_strikes_a_rollout() {
+    Scenario::running(anchors(3, 0)).after(NewTemplate).then_any(1).exhaust();
+}
+
+#[test]
+#[ignore = "deep"]
+fn deep_any_fault_strikes_a_genesis_and_its_one_successor() {
+    Scenario::empty(anchors(1, 2)).then_any(1).exhaust();
+}
+
+#[test]
+#[ignore = "deep"]
+fn deep_any_fault_strikes_the_handoff() {
+    before_the_handoff().then_any(1).exhaust();
 }
 
 #[test]
@@ -121,34 +233,64 @@ fn setting(name: &str, default: u64) -> u64 {
         .map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} is no number")))
 }
 
-#[test]
-fn random_histories_of_up_to_nine_pods() {
+fn wander(runs: u64, scenario: impl Fn(&mut Rng) -> Scenario) {
     let (first, mut tally) = (setting("MODEL_SEED", 0), Tally::default());
-    for seed in first..first + setting("MODEL_RUNS", 100) {
-        let random = &mut fastrand::Rng::with_seed(seed);
-        let pods = [3, 3, 4, 4, 5, 5, 5, 6, 7, 9][random.usize(..10)];
-        let kind =
-            [Kind::Ordinals, Kind::Ordinals, Kind::Dns, Kind::Dns, Kind::Static(pods)][random.usize(..5)];
-        let size = [1, 3, 3, pods][random.usize(..4)];
-        let workload = Workload {
-            kind,
-            pods,
-            size,
-            api: kind == Kind::Ordinals && random.bool(),
-            anonymous: random.u8(..4) == 0,
-        };
-        let mut scenario = Scenario::empty(workload).then_any(random.usize(2..=12));
-        // Left to chance, a majority of the disks would seldom be lost.
-        if random.u8(..3) == 0 {
-            let losses = (0..=pods / 2)
-                .fold(Scenario::running(workload).then_any(random.usize(..4)), |s, _| {
-                    s.then(each(pods, Wipe))
-                });
-            scenario = losses.then_any(random.usize(..5));
-        }
-        if let Err(story) = scenario.wander(random, &mut tally) {
+    for seed in first..first + setting("MODEL_RUNS", runs) {
+        let random = &mut Rng::with_seed(seed);
+        if let Err(story) = scenario(random).wander(random, &mut tally) {
             panic!("{story}\nTo replay it, set MODEL_SEED={seed} MODEL_RUNS=1");
         }
     }
     println!("{tally:#?}");
+}
+
+fn random_workload(random: &mut Rng) -> Workload {
+    let pods = [3, 3, 4, 4, 5, 5, 5, 6, 7, 9][random.usize(..10)];
+    let kind = [Kind::Ordinals, Kind::Ordinals, Kind::Dns, Kind::Dns, Kind::Static(pods)][random.usize(..5)];
+    let size = [1, 3, 3, pods][random.usize(..4)];
+    let api = kind == Kind::Ordinals && random.bool();
+    Workload { kind, pods, size, api, anonymous: random.u8(..4) == 0, restore: Restoring::No }
+}
+
+#[test]
+fn random_histories_of_up_to_nine_pods() {
+    wander(100, |random| {
+        let workload = random_workload(random);
+        let scenario = Scenario::empty(workload).then_any(random.usize(2..=12));
+        if random.u8(..3) > 0 {
+            return scenario;
+        }
+        // Left to chance, a majority of the disks would seldom be lost.
+        let running = Scenario::running(workload).then_any(random.usize(..4));
+        let losses = (0..=workload.pods / 2).fold(running, |s, _| s.then(each(workload.pods, Wipe)));
+        losses.then_any(random.usize(..5))
+    });
+}
+
+#[test]
+fn random_histories_of_restores() {
+    wander(30, |random| {
+        let restore = if random.bool() { Restoring::Required } else { Restoring::Optional };
+        let workload = Workload { restore, ..random_workload(random) };
+        let mut scenario = Scenario::empty(workload);
+        if random.u8(..4) == 0 {
+            scenario = each(workload.pods, DeleteSnapshot).fold(scenario, Scenario::after);
+        }
+        let faults =
+            [Kill, ReplaceSnapshot, TearSnapshot, DeleteSnapshot].map(|fault| each(workload.pods, fault));
+        let faults: Vec<Fault> = faults.into_iter().flatten().chain([ReplaceEverySnapshot]).collect();
+        (0..random.usize(1..=4)).fold(scenario, |s, _| s.then(faults.clone()).then_any(random.usize(..3)))
+    });
+}
+
+#[test]
+fn random_histories_of_static_pods() {
+    wander(50, |random| {
+        let workload = anchors([1, 2, 3, 3, 3, 4, 5][random.usize(..7)], [0, 0, 1, 2][random.usize(..4)]);
+        let scenario = match random.u8(..3) {
+            0 => Scenario::empty(workload),
+            _ => Scenario::empty(workload).until(has_voters(workload.pods.into())).untold(),
+        };
+        scenario.then_any(random.usize(2..=12))
+    });
 }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use super::backup::Restoring;
 use super::cast::{Kind, name};
 use super::raft::{Members, Seat};
 use super::world::{Life, Process, Troubles, World};
 use crate::cluster::{
-    Address, Answer, ClusterId, Data, Disk, Facts, Hello, Identity, Listed, Log, Lookup, Member, MemberId,
-    Peer, Read, Replicas, Roster, Route, Running, Status, Url,
+    Address, Answer, ClusterId, Data, Discovery, Disk, Facts, Hello, Identity, Listed, Log, Lookup, Member,
+    MemberId, Notes, Peer, Read, Replicas, Restore, Roster, Route, Running, Status, Url,
 };
 use crate::plan::Claim;
 
@@ -26,7 +27,11 @@ impl World {
     pub fn introspect(&self, at: usize) -> Facts {
         let (pod, workload) = (&self.pods[at], self.workload);
         let mut facts = workload.kind.facts(pod.ordinal, self.place(at));
-        (facts.policy.size, facts.policy.kube_api) = (workload.size.into(), workload.api);
+        facts.policy.size = if pod.node.is_some() { 1 } else { workload.size.into() };
+        (facts.policy.kube_api, facts.permit, facts.snapshot) =
+            (workload.api, pod.permit, pod.backup.as_seen());
+        facts.policy.restore = (workload.restore != Restoring::No)
+            .then(|| Restore { from: "backup".into(), optional: workload.restore == Restoring::Optional });
         if workload.api {
             facts.replicas =
                 Lookup::Known(Replicas { first: 0, count: self.replicas.into(), deleting: false });
@@ -39,10 +44,19 @@ impl World {
                 true => Disk::Damaged { identity: Some(identity), cause: "a record fails its check".into() },
                 false => Disk::Data(Data { identity, log }),
             };
+        } else if pod.volume.has_stray_db {
+            facts.disk = Disk::Damaged { identity: None, cause: "there is a db, and no WAL".into() };
         }
-        facts.notes = (*pod.volume.notes).clone();
+        facts.notes = Notes { retired: pod.volume.mark.is_some(), ..Notes::clone(&pod.volume.notes) };
         facts.random = pod.volume.next_nonce();
-        facts.listing = self.listing(at).map_or(Lookup::Failed("timed out".into()), Lookup::Known);
+        facts.listing = match &facts.policy.discovery {
+            Discovery::Endpoints(_) => self.ask_endpoints(at, 0..workload.pods),
+            Discovery::Static(list) => {
+                let urls = list.iter().map(|(_, url)| url.clone()).collect();
+                Lookup::Known(Listed { urls, includes_me: true, ..Listed::default() })
+            }
+            _ => self.listing(at).map_or(Lookup::Failed("timed out".into()), Lookup::Known),
+        };
         facts.clock.looked = Duration::from_millis(900);
         (facts.clock.steady, facts.clock.uptime) = (LONG, LONG);
         facts
@@ -64,7 +78,7 @@ impl World {
     /// It asks its own etcd alone.
     pub fn glance(&self, at: usize) -> Facts {
         let mut facts = self.introspect(at);
-        if self.pods[at].etcd().is_some() {
+        if self.pods[at].etcd().is_some() || self.pods[at].node.is_some() {
             let address = Address { url: facts.me.url().clone(), route: Route::Local };
             facts.peers.push(Peer { answer: self.answer(at, &address), address });
         }
@@ -170,6 +184,8 @@ impl World {
     }
 
     fn roster(&self, members: &Members) -> Roster {
+        // Only `handoff` reads client URLs. Here they are the peer URLs.
+        let is_needed = !self.auxiliaries().is_empty();
         let member = |seat: &Seat| {
             let [.., a, b, c] = seat.id.0.to_be_bytes();
             let parked = || Url::new(false, &format!("127.{a}.{b}.{c}"), Url::NOWHERE);
@@ -177,7 +193,9 @@ impl World {
                 id: seat.id,
                 name: seat.ordinal.map(name).unwrap_or_default(),
                 peer_urls: vec![seat.place.map_or_else(parked, |place| self.workload.kind.url(place))],
-                client_urls: Vec::new(),
+                client_urls: Vec::from_iter(
+                    seat.place.filter(|_| is_needed && seat.started).map(|p| self.workload.kind.url(p)),
+                ),
                 learner: seat.learner,
                 started: seat.started,
             }

@@ -1,9 +1,11 @@
 //! The state of the world, and its network.
 
+use super::backup::{Backup, Content, Restoring};
 use super::cast::Kind;
+use super::kubelet::{BROKEN, Node};
 use super::raft::{Members, Raft};
 use super::shared::Shared;
-use crate::cluster::{MemberId, Nonce, Notes, Peer, Position};
+use crate::cluster::{MemberId, Nonce, Notes, Peer, Position, Retirement, Written};
 use crate::plan::Step;
 
 /// How the workload is set up.
@@ -12,12 +14,13 @@ pub struct Workload {
     pub kind: Kind,
     /// How many pods there are at first.
     pub pods: u8,
-    /// `USHER_SIZE`
+    /// `USHER_SIZE`. An anchor founds alone.
     pub size: u8,
     /// `USHER_KUBE_API`
     pub api: bool,
     /// No etcd shows its command line, so a cluster is known only by where its voters stand.
     pub anonymous: bool,
+    pub restore: Restoring,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +32,10 @@ pub struct World {
     pub rafts: Vec<Raft>,
     /// An address that has passed to another workload's etcd.
     pub stranger: Option<u8>,
+    /// The anchors' template.
+    pub template: u32,
+    /// What `handoff` has decided and not done yet.
+    pub handoff: Option<Intent>,
     /// How many faults have struck.
     pub struck: u8,
     /// How often time has run out since the world was last whole.
@@ -58,12 +65,16 @@ pub struct Pod {
     pub detached: Option<Volume>,
     /// How many volumes it has had.
     pub volumes: u8,
-    /// What `start`, or the companion, has decided and not done yet.
+    /// What `start`, the companion or the anchor has decided and not done yet.
     pub intent: Option<Intent>,
     pub hook: Option<Hook>,
     /// The pods whose messages its companion fetches, as bits.
     pub relays: u16,
     pub troubles: Troubles,
+    /// Only for a static pod with an anchor.
+    pub node: Option<Node>,
+    pub permit: bool,
+    pub backup: Backup,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,6 +97,8 @@ pub enum Process {
     Etcd {
         served: bool,
     },
+    /// A static pod in which nothing runs.
+    Stopped,
 }
 
 /// The faults that last until the world is healed.
@@ -98,6 +111,7 @@ pub struct Troubles {
     pub unpublished: bool,
     /// It was deleted by force, and has a successor.
     pub superseded: bool,
+    /// Or its anchor.
     pub companion_is_dead: bool,
     /// An early answer that its next decision will rest on, and how many faults had struck by then.
     pub heard: Option<(Shared<Peer>, u8)>,
@@ -125,6 +139,11 @@ pub struct Volume {
     pub seats: u8,
     pub notes: Shared<Notes>,
     pub wal: Option<Wal>,
+    /// An etcd that nobody had prepared for has left a db, and no WAL.
+    pub has_stray_db: bool,
+    /// The anchor's copy of its last manifest.
+    pub copy: Option<Shared<Written>>,
+    pub mark: Option<Shared<Retirement>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -154,7 +173,16 @@ pub struct Hook {
 impl Volume {
     fn new(ordinal: u8, count: u8) -> Self {
         let serial = u16::from(ordinal + 1) << 8 | u16::from(count);
-        Self { serial, nonces: 0, seats: 0, notes: Shared::new(Notes::default()), wal: None }
+        Self {
+            serial,
+            nonces: 0,
+            seats: 0,
+            notes: Shared::new(Notes::default()),
+            wal: None,
+            has_stray_db: false,
+            copy: None,
+            mark: None,
+        }
     }
 
     /// Random numbers are counted out, so that equal histories end in equal states.
@@ -189,7 +217,14 @@ impl Pod {
             hook: None,
             relays: 0,
             troubles: Troubles::default(),
+            node: None,
+            permit: false,
+            backup: Backup::of(Content::Whole(0)),
         }
+    }
+
+    pub fn has_served(&self) -> bool {
+        self.process == Process::Etcd { served: true }
     }
 
     /// Its WAL, while its etcd runs.
@@ -206,10 +241,21 @@ impl Pod {
 
 impl World {
     pub fn new(workload: Workload) -> Self {
+        let pod = |ordinal| match workload.kind {
+            Kind::Anchors { nodes, auxiliaries } if ordinal < nodes => Pod {
+                process: Process::Stopped,
+                node: Some(Node::default()),
+                permit: ordinal == 0 && auxiliaries == 0,
+                ..Pod::new(ordinal)
+            },
+            kind => Pod { permit: kind.has_anchors(), ..Pod::new(ordinal) },
+        };
         Self {
             workload,
             replicas: workload.pods,
-            pods: (0..workload.pods).map(Pod::new).collect(),
+            pods: (0..workload.pods).map(pod).collect(),
+            template: 0,
+            handoff: None,
             rafts: Vec::new(),
             stranger: None,
             struck: 0,
@@ -225,7 +271,7 @@ impl World {
     pub fn is_whole(&self) -> bool {
         let is_whole =
             |pod: &Pod| matches!(pod.life, Life::Up | Life::Absent) && pod.troubles == Troubles::default();
-        self.pods.iter().all(is_whole)
+        self.template != BROKEN && self.pods.iter().all(is_whole)
     }
 }
 
@@ -234,7 +280,10 @@ impl World {
     /// The container ends, and is started again unless its pod is being deleted.
     pub fn restart(&mut self, at: usize) {
         let pod = &mut self.pods[at];
-        (pod.process, pod.intent, pod.relays) = (Process::Start, None, 0);
+        if pod.node.is_some() {
+            return pod.process = Process::Stopped;
+        }
+        (pod.process, pod.intent, pod.relays, pod.backup.is_checked) = (Process::Start, None, 0, false);
         (pod.troubles.companion_is_dead, pod.troubles.heard) = (false, None);
         if pod.troubles.superseded {
             (pod.life, pod.hook, pod.volume.wal) = (Life::Absent, None, None);
@@ -284,7 +333,9 @@ impl World {
     /// Nothing, if its DNS fails.
     pub fn records_for(&self, at: usize) -> Option<Vec<Record>> {
         match (&self.pods[at].troubles.dns, self.workload.kind) {
-            (_, Kind::Static(pods)) => Some((0..pods).map(|n| Record { ordinal: n, address: n }).collect()),
+            (_, kind) if !kind.has_dns() => {
+                Some((0..self.workload.pods).map(|n| Record { ordinal: n, address: n }).collect())
+            }
             (Dns::Fresh, _) => Some(self.records().collect()),
             (Dns::Stale(records), _) => Some(records.clone()),
             (Dns::Failing, _) => None,
@@ -293,7 +344,7 @@ impl World {
 
     pub fn resolve(&self, from: usize, place: u8) -> Option<u8> {
         match self.workload.kind {
-            Kind::Dns | Kind::Static(_) => Some(place),
+            Kind::Dns | Kind::Static(_) | Kind::Anchors { .. } => Some(place),
             // A pod's own name is in its /etc/hosts.
             Kind::Ordinals if place == self.pods[from].ordinal => Some(self.pods[from].address),
             Kind::Ordinals => {

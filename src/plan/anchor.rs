@@ -7,7 +7,7 @@
 
 use super::tend::{self, Chore};
 use super::{AnchorStep, Decision, Launch, Step, Wait, change, explain, leave, rollout, start};
-use crate::cluster::{Answer, Disk, Facts, Hold, Identity, Leave, Manifest, Retiring, StaticPod};
+use crate::cluster::{Answer, Backed, Disk, Facts, Hold, Identity, Leave, Manifest, Retiring, StaticPod};
 
 pub fn plan(facts: &Facts, pod: &StaticPod) -> Decision {
     if let Some(why) = &pod.pause {
@@ -77,9 +77,7 @@ fn give_up_lost_seat(facts: &Facts) -> Result<Option<Step>, Wait> {
     if !facts.is_complete() {
         return Err(Wait::Looking);
     }
-    let Some(backed) = start::our_cluster(facts)? else {
-        return facts.clusters().first().map_or(Ok(None), |cluster| Err(Wait::for_list(facts, *cluster)));
-    };
+    let backed = at_the_endpoints(facts)?;
     match backed.roster.iter().find(|member| member.is_at_any(&facts.me.peer_urls)) {
         Some(former) if !facts.is_silent(backed.cluster, former) => Err(Wait::SeatTaken(former.clone())),
         Some(former) => change::remove(facts, backed, former, "its node is retired".into()).map(Some),
@@ -87,16 +85,26 @@ fn give_up_lost_seat(facts: &Facts) -> Result<Option<Step>, Wait> {
     }
 }
 
+/// The cluster's list. Silence does not show that there is no cluster.
+pub(super) fn at_the_endpoints(facts: &Facts) -> Result<Backed<'_>, Wait> {
+    start::our_cluster(facts)?.ok_or_else(|| match facts.clusters().first() {
+        Some(cluster) => Wait::for_list(facts, *cluster),
+        None => Wait::for_endpoints(facts),
+    })
+}
+
 fn with_data(facts: &Facts, pod: &StaticPod, own: Identity) -> Decision {
+    let me = facts.backed(own.cluster).and_then(|backed| backed.roster.get(own.member));
+    let is_learner = me.is_some_and(|me| me.learner);
     match pod.manifest {
         // `start` would not wait for a slow proof of its removal, which may be why the manifest is gone.
         Manifest::Absent if !facts.is_complete() => return Err(Wait::Looking),
         // Not from the template, which may be a new one whose turn has not come.
         Manifest::Absent | Manifest::Foreign if pod.has_copy => return Ok(Step::Anchor(AnchorStep::Restore)),
         Manifest::Absent => return write(pod, Launch::Rejoin(own)),
-        Manifest::FirstStart(_) | Manifest::Foreign if facts.notes.first_start.is_some() => {
-            return seal(facts, pod, own);
-        }
+        Manifest::FirstStart(_) => return seal(facts, pod, own),
+        // kubelet has run a joining manifest on an emptied disk, if a learner has neither a note nor a copy.
+        Manifest::Foreign if facts.notes.first_start.is_some() || is_learner => return seal(facts, pod, own),
         _ => {}
     }
     // `start` looks for a rival only while its own cluster lacks quorum, which a lone voter never does.

@@ -4,16 +4,17 @@
 
 use std::time::Duration;
 
-use super::{Change, Decision, HandoffStep, Proof, Step, Wait, change, start};
-use crate::cluster::{Answer, Backed, Dir, Facts, Genesis, Member, Read, Retirement, quorum};
+use super::{Change, Decision, HandoffStep, Proof, Step, Wait, anchor, change};
+use crate::cluster::{Answer, Backed, Dir, Facts, Genesis, Hello, Holds, Member, Read, Retirement, quorum};
 
 /// The facts must be complete.
 pub fn plan(facts: &Facts, genesis: &Genesis) -> Decision {
-    let backed = start::our_cluster(facts)?.ok_or_else(|| match facts.clusters().first() {
-        Some(cluster) => Wait::for_list(facts, *cluster),
-        None => Wait::for_endpoints(facts),
-    })?;
+    let backed = anchor::at_the_endpoints(facts)?;
     genesis.dirs.iter().try_for_each(|dir| is_the_retirees(facts, backed, dir))?;
+    // etcd adds nobody while a voter is down, so a successor may be waiting for this very removal.
+    if let Some(lost) = backed.roster.iter().find(|member| is_lost(facts, backed, genesis, member)) {
+        return change::remove(facts, backed, lost, "it is marked as retired, and its data is lost".into());
+    }
     let successors = successors(facts, backed, genesis)?;
     let unmarked = genesis.dirs.iter().find(|dir| dir.mark.is_none());
     let retiree = next_retiree(facts, backed, genesis);
@@ -58,6 +59,15 @@ fn is_the_retirees(facts: &Facts, backed: Backed<'_>, dir: &Dir) -> Result<(), W
         _ => return Ok(()),
     };
     Err(Wait::WrongDir { dir: dir.path.clone(), holds })
+}
+
+/// A retiree that will never run again, since `start` repairs nothing in a marked data dir.
+fn is_lost(facts: &Facts, backed: Backed<'_>, genesis: &Genesis, member: &Member) -> bool {
+    let is_damaged =
+        |hello: &Hello| hello.name == member.name && matches!(hello.holds, Holds::Damaged { .. });
+    let mut dirs = genesis.dirs.iter().filter(|dir| dir.name == member.name && dir.mark.is_some());
+    dirs.any(|dir| dir.identity.is_none() || facts.waiting().any(is_damaged))
+        && facts.is_silent(backed.cluster, member)
 }
 
 fn successors<'a>(facts: &Facts, backed: Backed<'a>, genesis: &Genesis) -> Result<Vec<&'a Member>, Wait> {

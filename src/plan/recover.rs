@@ -123,14 +123,13 @@ fn refuse(
             Some(_) => {}
         }
     }
-    // Members that have moved may be past the relay's help, and then quorum cannot return by itself.
-    let is_stuck = facts.strays(own.cluster).next().is_some() && facts.clock.uptime >= RELAY_HAS_TRIED;
+    // Members that have moved may be past the relay's help, or stand at a lost voter's URL and pass for it.
+    // Then quorum cannot return by itself.
+    let have_moved = facts.strays(own.cluster).next().is_some() || has_moved(facts, own);
+    let is_stuck = have_moved && facts.clock.uptime >= RELAY_HAS_TRIED;
     let survives = |voter: &&Member| {
         members.iter().any(|(m, fate)| m.id == voter.id && matches!(fate, Fate::Survivor(_)))
     };
-    let is_called_already = facts.waiting().any(
-        |hello| matches!(&hello.holds, Holds::Data { call: Some(call), .. } if call.cluster == own.cluster),
-    );
     let counts = facts
         .running_in(own.cluster)
         .map(|(_, Running { roster, .. })| {
@@ -138,7 +137,7 @@ fn refuse(
         })
         .filter(|(_, voters)| *voters > 0);
     if !is_stuck
-        && !is_called_already
+        && !is_called_for(facts, own.cluster)
         && counts.clone().all(|(survivors, voters)| survivors >= quorum::majority(voters))
         && let Some((survivors, voters)) = counts.min()
     {
@@ -152,6 +151,13 @@ fn refuse(
     }
 }
 
+/// Whether a waiting pod shows a roll call for this cluster.
+pub(super) fn is_called_for(facts: &Facts, cluster: ClusterId) -> bool {
+    facts
+        .waiting()
+        .any(|hello| matches!(&hello.holds, Holds::Data { call: Some(call), .. } if call.cluster == cluster))
+}
+
 fn is_called(member: &Member, name: &str) -> bool {
     member.name == name || member.id.to_string() == name
 }
@@ -163,12 +169,15 @@ fn name_of(voter: &Member) -> String {
 /// Another survivor that does not say who it is, and whose address does not tell. Once this pod has moved,
 /// the others may have too, and stand at each other's old addresses.
 fn is_unnamed(facts: &Facts, own: Identity, peer: &Peer) -> bool {
-    let seat = facts.local().and_then(|local| local.roster.get(own.member));
-    let i_moved = seat.is_some_and(|me| !me.is_at_any(&facts.me.peer_urls));
     peer.address.url.ip().is_some()
         && !facts.me.peer_urls.contains(&peer.address.url)
         && peer.running().is_some_and(|running| running.id.is_none() && !running.roster.0.is_empty())
-        && (i_moved || peer.member().is_none())
+        && (has_moved(facts, own) || peer.member().is_none())
+}
+
+fn has_moved(facts: &Facts, own: Identity) -> bool {
+    let seat = facts.local().and_then(|local| local.roster.get(own.member));
+    seat.is_some_and(|me| !me.is_at_any(&facts.me.peer_urls))
 }
 
 fn fate(facts: &Facts, data: &Data, voter: &Member, named_gone: bool) -> Fate {
@@ -298,7 +307,11 @@ fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
             && (!is_excused(voter) || note.yielded_to == Some(voter.id))
             && !facts.waiting().any(|hello| speaks_for(hello, voter.id, &voter.name))
     };
-    let missing: Vec<String> = note.call.voters.iter().filter(is_missing).map(|v| v.name.clone()).collect();
+    // Founders that still show the plan may be starting at this moment, and could make a quorum.
+    let may_found = |hello: &&Hello| matches!(&hello.holds, Holds::Empty { plan: Some(plan), .. } if plan.cluster_id() == own.cluster);
+    let voters = note.call.voters.iter().filter(is_missing).map(|voter| &voter.name);
+    let missing: Vec<String> =
+        voters.chain(facts.waiting().filter(may_found).map(|hello| &hello.name)).cloned().collect();
     if !missing.is_empty() {
         return Err(Wait::RollCall(missing));
     }

@@ -248,7 +248,7 @@ fn a_paused_anchor_does_no_chores() {
 #[test]
 fn a_node_without_a_member_loses_its_manifest_only_when_it_is_retired() {
     let retire = |leave| {
-        let scene = node(3, 3).with(|facts| facts.policy.leave = leave);
+        let scene = node(3, 3).serving(0..3).with(|facts| facts.policy.leave = leave);
         scene.tell(anchor::retire(&scene.facts, HELD))
     };
     assert!(retire(Leave::Auto).starts_with("nothing to leave"));
@@ -330,6 +330,7 @@ fn a_node_that_has_lost_its_disk_retires_its_member_only_once_that_is_surely_sil
     assert_eq!(retire(scene.clone()), "ask etcd-0 to remove a2");
     assert_eq!(retire(scene.clone().pending(3)), "wait: looking");
     assert_eq!(retire(scene.refusing(2)), "wait: seat-taken");
+    assert_eq!(retire(node(2, 0)), "wait: endpoints");
 }
 
 #[test]
@@ -385,4 +386,15 @@ fn a_sealed_manifest_without_its_copy_is_adopted_unless_the_anchor_is_paused() {
     let unkept = StaticPod { is_unkept: true, ..pod(Manifest::Current) };
     assert!(anchor::should_adopt(&unkept) && !anchor::should_adopt(&pod(Manifest::Current)));
     assert!(!anchor::should_adopt(&StaticPod { pause: Some("asked".into()), ..unkept }));
+}
+
+#[test]
+fn a_learner_that_has_lost_its_notes_is_still_sealed_before_it_is_promoted() {
+    let learning = node(3, 3).with_data().learner(3).serving(0..4);
+    for manifest in [Manifest::FirstStart(identity(3)), Manifest::Foreign] {
+        assert_eq!(
+            learning.anchor(&pod(manifest)),
+            "write the manifest, to rejoin as member a3 of cluster c1"
+        );
+    }
 }

@@ -1,6 +1,6 @@
 use super::anchor::node;
 use super::scene::*;
-use crate::cluster::{Dir, Genesis, Identity, Lookup, Retirement};
+use crate::cluster::{Dir, Genesis, Holds, Identity, Lookup, Retirement};
 use crate::model::cast::name;
 use crate::plan::handoff;
 
@@ -173,4 +173,21 @@ fn without_a_manifest_to_remove_no_other_member_is_at_risk() {
     let mut genesis = Genesis { manifest: None, ..marked() };
     genesis.dirs.iter_mut().for_each(|dir| dir.has_data = false);
     assert!(five().voters(2..7).serving(2..7).handoff(&genesis).starts_with("handed off"));
+}
+
+#[test]
+fn a_marked_retiree_that_has_lost_its_data_goes_at_once_since_it_keeps_a_successor_from_joining() {
+    let emptied = |mut genesis: Genesis| {
+        genesis.dirs[1].identity = None;
+        genesis
+    };
+    let damaged = || Holds::Damaged { identity: None };
+    let scene = five().voters([0, 1, 2, 4]).serving([0, 2, 4]);
+    assert_eq!(scene.handoff(&emptied(marked())), "ask etcd-0 to remove a1");
+    assert_eq!(scene.clone().holding(1, damaged()).handoff(&marked()), "ask etcd-0 to remove a1");
+
+    assert_eq!(scene.handoff(&emptied(genesis())), "wait: successors");
+    assert_eq!(scene.clone().refusing(1).handoff(&emptied(marked())), "wait: successors");
+    assert_eq!(scene.clone().holding(3, damaged()).handoff(&marked()), "wait: successors");
+    assert_eq!(scene.empty([1]).handoff(&marked()), "wait: successors");
 }

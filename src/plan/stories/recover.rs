@@ -1,5 +1,5 @@
 use super::scene::*;
-use crate::cluster::{Disk, Holds, Position, Read, Recovery, RollCall, Voter};
+use crate::cluster::{Disk, FirstStart, Holds, Position, Read, Recovery, RollCall, Voter};
 use crate::plan::recover::{Refusal, amend, assess};
 
 fn recover(scene: &Scene, gone: &[&str]) -> Result<RollCall, Refusal> {
@@ -386,4 +386,35 @@ fn each_running_survivor_counts_once_and_only_if_it_may_be_a_member() {
     assert!(assess(&moved.stranded([0]).serving([1]).facts, &[]).unnamed.is_empty());
     assert_eq!(survivors(in_place.stranded([0]).voters([]).stranded([8])), 1);
     assert_eq!(survivors(survivor(5).stranded([8])), 1);
+}
+
+#[test]
+fn a_learner_that_stands_at_a_lost_voters_address_does_not_forbid_a_recovery_for_ever() {
+    let rotated = dns(0).with_data().voters([0, 1]).learner(2);
+    let rotated =
+        rotated.registered_at(0, 1).registered_at(1, 2).registered_at(2, 0).stranded([0, 2]).empty([1]);
+    let after = |seconds| recover(&rotated.clone().with(|facts| facts.clock.uptime = secs(seconds)), &[]);
+    assert_eq!(after(19), Err(Refusal::MajoritySurvives { survivors: 2, voters: 2 }));
+    assert!(after(20).is_ok());
+}
+
+#[test]
+fn a_founder_that_has_not_started_withdraws_before_a_cluster_is_forced_without_it() {
+    let (plan, other) = (ordinals(0).plan_of(0..3), ordinals(0).plan_of(1..3));
+    let own = plan.identity(&plan.founders[0]);
+    let mut call = RollCall { cluster: own.cluster, ..call() };
+    call.voters[0].id = own.member;
+
+    let survivor = called().enrolled(|note| note.call = call.clone()).with(|facts| {
+        let Disk::Data(data) = &mut facts.disk else { unreachable!() };
+        data.identity = own;
+    });
+    assert_eq!(survivor.clone().agreeing([1], &plan).start(), "wait: roll-call");
+    assert!(survivor.agreeing([1], &other).start().starts_with("force"));
+
+    let calling = Holds::Data { identity: own, last: up_to(10), call: Some(call), yielded_to: None };
+    let founder =
+        |plan| ordinals(1).noting(FirstStart { plan: Some(plan), ..blank(1) }).holding(0, calling.clone());
+    assert_eq!(founder(plan).start(), "withdraw");
+    assert_eq!(founder(other).start(), "wait: peers");
 }
