@@ -16,6 +16,8 @@ const CONVERGES: &str = "some history converges after all its faults";
 const ENDLESS: usize = 5000;
 /// How many nonces a disk may draw in an exhaustive run.
 const NONCES: u8 = 3;
+/// How often somebody may fall behind the others in an exhaustive run.
+const INDEX: u64 = 8;
 
 /// A beginning, and the faults that may follow it.
 #[derive(Clone)]
@@ -212,10 +214,12 @@ impl Model for Scenario {
         world.after(&next)
     }
 
-    /// In the unluckiest order, each new plan holds a nonce that is about to be spent, without end. The
-    /// random runs show that chance ends it.
+    /// In the unluckiest order, each new plan holds a nonce that is about to be spent, without end. So too,
+    /// members that stop for a needless roll call can take turns at losing and regaining quorum. The random
+    /// runs show that chance ends both.
     fn within_boundary(&self, world: &World) -> bool {
         world.pods.iter().all(|pod| pod.volume.nonces <= NONCES)
+            && world.rafts.iter().all(|raft| raft.last.index <= INDEX)
     }
 
     fn properties(&self) -> Vec<Property<Self>> {

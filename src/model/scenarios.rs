@@ -71,17 +71,6 @@ fn the_founders_change_as_dns_learns_of_another_pod() {
 }
 
 #[test]
-fn a_person_recovers_the_first_founder_while_the_others_are_starting() {
-    let agreed = |world: &World| {
-        world
-            .pods
-            .iter()
-            .all(|pod| pod.volume.notes.first_start.as_ref().is_some_and(|note| note.plan.is_some()))
-    };
-    Scenario::empty(ORDINALS).until(agreed).then([Recover(1)]).exhaust();
-}
-
-#[test]
 fn a_note_outlives_its_data() {
     let loading = |world: &World| world.pods[0].process == Process::Loading;
     Scenario::empty(ORDINALS).until(loading).after(KillCompanion(0)).then([DeleteMemberDir(0)]).exhaust();

@@ -3,8 +3,8 @@ use crate::cluster::{
     Address, Answer, Discovery, Disk, FirstStart, Found, Hold, Leave, Listed, Lookup, Manifest, Peer, Read,
     Retiring, Route, StaticPod, Turn,
 };
-use crate::plan::anchor;
 use crate::plan::tend::Chore;
+use crate::plan::{Wait, anchor};
 
 /// Node `me`, whose endpoints give these members, if any.
 pub fn node(me: u8, members: u8) -> Scene {
@@ -397,4 +397,15 @@ fn a_learner_that_has_lost_its_notes_is_still_sealed_before_it_is_promoted() {
             "write the manifest, to rejoin as member a3 of cluster c1"
         );
     }
+}
+
+#[test]
+fn a_first_start_whose_copy_was_never_kept_is_sealed_too() {
+    assert_eq!(healthy(1).noting(blank(0)).anchor(&pod(Manifest::Foreign)), REJOIN);
+}
+
+#[test]
+fn endpoints_that_answer_are_told_from_those_that_do_not() {
+    assert_eq!(Wait::for_endpoints(&node(0, 0).facts), Wait::Endpoints("nothing answers".into()));
+    assert!(Wait::for_endpoints(&node(3, 3).facts).to_string().contains("peer ports are silent"));
 }

@@ -285,3 +285,10 @@ fn a_disk_that_has_withdrawn_names_the_founders_that_it_waits_for() {
     let scene = dns(0).noting(withdrawn(0, &old)).listing([0]);
     assert_eq!(start::plan(&scene.facts), Err(Wait::OldPlan(vec!["etcd-1".into(), "etcd-2".into()])));
 }
+
+#[test]
+fn a_late_founder_starts_beside_one_that_knows_no_members_yet() {
+    let plan = ordinals(2).plan_of(0..3);
+    let scene = ordinals(2).noting(FirstStart { plan: Some(plan.clone()), ..blank(2) });
+    assert_eq!(scene.stranded([0]).in_cluster([0], plan.cluster_id()).start(), "found");
+}

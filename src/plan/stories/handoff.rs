@@ -190,4 +190,5 @@ fn a_marked_retiree_that_has_lost_its_data_goes_at_once_since_it_keeps_a_success
     assert_eq!(scene.clone().refusing(1).handoff(&emptied(marked())), "wait: successors");
     assert_eq!(scene.clone().holding(3, damaged()).handoff(&marked()), "wait: successors");
     assert_eq!(scene.empty([1]).handoff(&marked()), "wait: successors");
+    assert_eq!(five().voters([0, 2, 4]).serving([0, 2]).handoff(&emptied(marked())), "wait: successors");
 }

@@ -1,5 +1,6 @@
 use super::scene::*;
 use crate::cluster::{Disk, Lookup, Read, Url};
+use crate::plan::Wait;
 
 #[test]
 fn a_member_rejoins_its_cluster() {
@@ -299,4 +300,11 @@ fn under_a_pods_name_a_cluster_of_other_names_is_doubted_once_it_has_loaded_its_
     let scene = ordinals(0).voters([1]).where_member(1, |member| member.peer_urls = vec![outside]);
     assert_eq!(scene.stranded([1]).start(), "wait: unproven");
     assert_eq!(ordinals(0).stranded([1]).start(), "wait: founding");
+}
+
+#[test]
+fn a_cluster_without_quorum_is_said_to_have_moved_only_if_a_member_has() {
+    let reason = |at| Wait::for_list(&dns(0).voters(0..3).stranded([at]).facts, OURS);
+    assert!(matches!(reason(7), Wait::Moved { moved: 1, .. }));
+    assert!(matches!(reason(1), Wait::NoQuorum { .. }));
 }
