@@ -13,6 +13,29 @@ have() {
   command -v "$1" >/dev/null
 }
 
+# All that tests/e2e/harness runs.
+need_harness() {
+  local tool release
+  have cargo || die "cargo is not on PATH. Install Rust first."
+  for tool in unshare nsenter setpriv mount hostname ip nft openssl; do
+    PATH=$PATH:/usr/sbin:/sbin have "$tool" ||
+      die "the end-to-end tests need $tool. Install util-linux, hostname, iproute2, nftables and openssl."
+  done
+  need_protoc
+  for release in 3.4 3.5-old-auth 3.5-new-auth; do
+    need_etcd "$release"
+  done
+}
+
+# Exports E2E_BINARY: the static release build, unless it is set.
+need_binary() {
+  if [[ -z ${E2E_BINARY:-} ]]; then
+    cargo static
+    E2E_BINARY=$(realpath "${CARGO_TARGET_DIR:-target}/release/etcd-usher")
+  fi
+  export E2E_BINARY
+}
+
 # need_etcd RELEASE: leaves etcd and etcdctl in $cache/etcd-RELEASE, where the end-to-end tests look.
 # RELEASE is 3.4, 3.5-old-auth, 3.5-new-auth (3.5.28 made Status and MemberList need a login), or any.
 need_etcd() {

@@ -49,9 +49,15 @@ struct Chaos {
 }
 
 impl Chaos {
-    fn run(spec: Spec) {
+    fn test(spec: fn() -> Spec) {
         let number = |name, default| env::var(name).map_or(default, |text| text.parse().expect(name));
-        let (seed, faults) = (number("CHAOS_SEED", 1), number("CHAOS_FAULTS", 8) as usize);
+        let (seed, faults) = (number("CHAOS_SEED", 1), number("CHAOS_FAULTS", 8));
+        let (name, lifetime) = (thread::current(), Duration::from_secs(120 * (faults + 2)));
+        let story = || Self::run(spec(), seed, faults as usize);
+        sandbox_with(name.name().unwrap(), lifetime, |line| println!("{line}"), story);
+    }
+
+    fn run(spec: Spec, seed: u64, faults: usize) {
         println!("CHAOS_SEED={seed}");
         let cluster = spec.env("USHER_PRESTOP_TIMEOUT", "8s").deploy();
         cluster.pods::<5>().iter().for_each(|pod| pod.limit_volume(VOLUME_MIB));
@@ -186,12 +192,12 @@ fn remount(pod: &Pod, options: &str) {
 
 #[test]
 fn a_stateful_set_survives() {
-    sandbox(|| Chaos::run(Spec::stateful_set()));
+    Chaos::test(Spec::stateful_set);
 }
 
 #[test]
 fn a_daemon_set_survives() {
-    sandbox(|| Chaos::run(Spec::daemon_set()));
+    Chaos::test(Spec::daemon_set);
 }
 
 #[test]

@@ -3,8 +3,6 @@
 //! A test wraps its story in [`sandbox`], describes a workload with a [`Spec`], and then plays the
 //! controller and the kubelet through the [`Cluster`] and its [`Pod`]s.
 
-#![allow(dead_code, unused_imports)]
-
 mod cluster;
 mod connection;
 mod container;
@@ -37,7 +35,7 @@ pub use output::Output;
 pub use partition::{block, block_port, heal, isolate, partition};
 pub use pki::{Ca, Identity};
 pub use pod::Pod;
-pub use sandbox::sandbox;
+pub use sandbox::{sandbox, sandbox_with};
 pub use spec::Spec;
 pub use wait::{eventually, never, together, until};
 

@@ -14,6 +14,7 @@ use nix::unistd::geteuid;
 use super::{dns, network, report, tool};
 
 const INSIDE: &str = "E2E_INSIDE_SANDBOX";
+const BEGAN: &str = "the sandbox is entered";
 const FINISHED: &str = "the story ran to its end";
 /// Every wait has a deadline of its own; this one catches a test that hangs elsewhere.
 const LIFETIME: Duration = Duration::from_secs(20 * 60);
@@ -26,19 +27,28 @@ pub const ROOTS: &str = "/run/roots";
 /// Call it once, as the whole body of a test.
 pub fn sandbox(story: impl FnOnce()) {
     let test = thread::current().name().expect("libtest names the thread after the test").to_owned();
-    if env::var_os(INSIDE).is_some() { play(&test, story) } else { enter(&test) }
+    sandbox_with(&test, LIFETIME, |line| println!("{line}"), story);
+}
+
+/// Given `name` as its argument, this program must make the same call again. `show` gets the story's output.
+pub fn sandbox_with(name: &str, lifetime: Duration, show: impl FnMut(&str), story: impl FnOnce()) {
+    if is_sandboxed() { play(name, lifetime, story) } else { enter(name, show) }
+}
+
+fn is_sandboxed() -> bool {
+    env::var_os(INSIDE).is_some()
 }
 
 /// A new folder in memory, outside any pod.
 pub fn scratch(label: &str) -> PathBuf {
     static SERIAL: AtomicUsize = AtomicUsize::new(0);
-    assert!(env::var_os(INSIDE).is_some(), "the harness works only inside `sandbox(|| ...)`");
+    assert!(is_sandboxed(), "the harness works only inside `sandbox(|| ...)`");
     let path = PathBuf::from(format!("/run/{label}-{}", SERIAL.fetch_add(1, Ordering::Relaxed)));
     fs::create_dir(&path).unwrap();
     path
 }
 
-fn enter(test: &str) {
+fn enter(test: &str, mut show: impl FnMut(&str)) {
     let (reader, writer) = io::pipe().unwrap();
     let mut child = Command::new("setpriv")
         .args(["--pdeathsig", "KILL", "unshare"])
@@ -59,9 +69,9 @@ fn enter(test: &str) {
     let (mut began, mut finished) = (false, false);
     for line in BufReader::new(reader).split(b'\n') {
         let line = String::from_utf8_lossy(&line.unwrap()).into_owned();
-        began |= line == "running 1 test";
+        began |= line.ends_with(BEGAN);
         finished |= line.ends_with(FINISHED);
-        println!("{line}");
+        show(&line);
     }
     let status = child.wait().unwrap();
     assert!(began, "cannot make namespaces: run as root, or allow unprivileged user namespaces");
@@ -78,11 +88,12 @@ fn user_namespace() -> &'static [&'static str] {
     if trial.is_ok_and(|trial| trial.status.success()) { WITH_SUBORDINATE_IDS } else { &["--map-root-user"] }
 }
 
-fn play(test: &str, story: impl FnOnce()) {
+fn play(test: &str, lifetime: Duration, story: impl FnOnce()) {
     static PLAYED: AtomicBool = AtomicBool::new(false);
     assert_eq!(process::id(), 1, "{INSIDE} is set outside a sandbox");
     assert!(!PLAYED.swap(true, Ordering::Relaxed), "a test has one sandbox; write a test for each case");
 
+    report::event("test", BEGAN);
     umask(Mode::from_bits_truncate(0o022));
     tool::run(&["mount", "-n", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run"]);
     fs::create_dir(ROOTS).unwrap();
@@ -92,8 +103,8 @@ fn play(test: &str, story: impl FnOnce()) {
 
     let name = test.to_owned();
     thread::spawn(move || {
-        thread::sleep(LIFETIME);
-        report::event("test", format_args!("still running after {LIFETIME:?}"));
+        thread::sleep(lifetime);
+        report::event("test", format_args!("still running after {lifetime:?}"));
         report::show_logs(&name);
         process::exit(1);
     });
