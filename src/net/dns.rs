@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
+use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig, ServerOrderingStrategy};
 use hickory_resolver::lookup::Lookup;
 use hickory_resolver::net::NetError;
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
@@ -185,13 +185,16 @@ impl Client {
         if conf.nameservers.is_empty() {
             return Err(Failure::silent("/etc/resolv.conf names no DNS server"));
         }
-        let servers =
+        let mut servers: Vec<_> =
             conf.nameservers.iter().map(|server| NameServerConfig::udp_and_tcp(server.into())).collect();
+        // They are asked at once, and a fallback that lacks the cluster's zone may be the faster.
+        servers[1..].iter_mut().for_each(|fallback| fallback.trust_negative_responses = false);
         let config = ResolverConfig::from_name_servers(servers);
         let mut builder = Resolver::builder_with_config(config, TokioRuntimeProvider::default());
         let options = builder.options_mut();
         options.timeout = QUERY;
         options.attempts = 0;
+        options.server_ordering_strategy = ServerOrderingStrategy::UserProvidedOrder;
         options.cache_size = 0;
         options.use_hosts_file = ResolveHosts::Never;
         let resolver = builder.build().map_err(Failure::silent)?;
