@@ -35,7 +35,7 @@ pub struct Client<'a> {
     login: Option<ClusterId>,
     grpc: etcd_client::Client,
     token: Arc<Mutex<Option<HeaderValue>>>,
-    hang_up: Failure,
+    hang_up: Arc<Mutex<Failure>>,
     _driver: Task,
 }
 
@@ -46,28 +46,25 @@ impl Etcd {
         let (sender, driver) = handshake.map_err(|_| stream.hang_up.clone())?;
         let origin = address.url.to_string();
         let token: Arc<Mutex<Option<HeaderValue>>> = Arc::default();
-        let shown = token.clone();
+        let hang_up = Arc::new(Mutex::new(stream.hang_up));
+        let (shown, meaning) = (token.clone(), hang_up.clone());
         let send = tower::service_fn(move |mut request: Request<Body>| {
             let (mut sender, uri) =
                 (sender.clone(), format!("{origin}{}", request.uri().path()).parse::<Uri>());
             request
                 .headers_mut()
                 .extend(lock(&shown).clone().map(|token| (http::HeaderName::from_static("token"), token)));
+            let meaning = meaning.clone();
             async move {
                 *request.uri_mut() = uri?;
-                Ok::<_, tower::BoxError>(sender.send_request(request).await?.map(Body::new))
+                let response = sender.send_request(request).await?;
+                *lock(&meaning) = Failure::Closed;
+                Ok::<_, tower::BoxError>(response.map(Body::new))
             }
         });
         let channel = Channel::Custom(BoxCloneSyncService::new(send));
         let grpc = etcd_client::Client::from_channel(channel, None).await.map_err(Failure::refused)?;
-        Ok(Client {
-            etcd: self,
-            login: None,
-            grpc,
-            token,
-            hang_up: stream.hang_up,
-            _driver: Task::spawn(driver),
-        })
+        Ok(Client { etcd: self, login: None, grpc, token, hang_up, _driver: Task::spawn(driver) })
     }
 }
 
@@ -170,7 +167,7 @@ impl Client<'_> {
         {
             Error::Auth(message)
         } else if std::error::Error::source(status).is_some() {
-            Error::Net(self.hang_up.clone())
+            Error::Net(lock(&self.hang_up).clone())
         } else {
             Error::Etcd(message)
         }

@@ -22,7 +22,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 pub struct Stream {
     pub io: Box<dyn Io>,
-    /// What it means if the other side now hangs up.
+    /// What it means if the other side hangs up before its first answer.
     pub hang_up: Failure,
 }
 
@@ -46,7 +46,9 @@ impl Dialer {
         };
         let tcp = self.connect(host, url.port()).await?;
         if !url.tls() {
-            return Ok(Stream { io: Box::new(tcp), hang_up: Failure::Closed });
+            // etcd's TLS ports close on plain text without a word, and so does a proxy for a dead peer.
+            let hang_up = Failure::silent("it hung up without an answer, and may expect TLS");
+            return Ok(Stream { io: Box::new(tcp), hang_up });
         }
         let config = self.tls.client(address.route == Route::Local, protocol).map_err(Failure::refused)?;
         let name = ServerName::try_from(address.url.host().to_owned()).map_err(Failure::refused)?;

@@ -70,10 +70,12 @@ impl Connection {
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let request = request.body(Full::new(body)).map_err(Failure::refused)?;
         self.sender.ready().await.map_err(|_| self.hang_up.clone())?;
-        self.sender.send_request(request).await.map_err(|error| match error.is_parse() {
+        let response = self.sender.send_request(request).await.map_err(|error| match error.is_parse() {
             true => Failure::refused("it does not speak plain HTTP; it may expect TLS"),
             false => self.hang_up.clone(),
-        })
+        })?;
+        self.hang_up = Failure::Closed;
+        Ok(response)
     }
 }
 

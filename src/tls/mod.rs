@@ -95,7 +95,7 @@ impl Tls {
         let verify = |host: &&str| -> Result<(), rustls::Error> {
             let name =
                 ServerName::try_from(*host).map_err(|error| rustls::Error::General(error.to_string()))?;
-            rustls::client::verify_server_name(&ParsedCertificate::try_from(key.end_entity_cert()?)?, &name)
+            verify::verify_name(&ParsedCertificate::try_from(key.end_entity_cert()?)?, &name)
         };
         match hosts.iter().map(verify).reduce(Result::or) {
             Some(Err(error)) => Err(anyhow::anyhow!(explain(&error))).context(format!("{:?}", pair.cert)),

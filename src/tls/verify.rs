@@ -1,5 +1,5 @@
-//! Certificate checks. They are rustls's, plus one thing that etcd allows and rustls does not: a
-//! certificate that is itself in the trusted file.
+//! Certificate checks. They are rustls's, plus two things that etcd allows and rustls does not: a
+//! certificate that is itself in the trusted file, and a wildcard before a single label.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -29,6 +29,19 @@ fn store(trusted: &[Certificate<'static>]) -> RootCertStore {
 /// Both errors come after the check of the validity period.
 fn lacks_only_an_issuer(error: &Error) -> bool {
     *error == CertificateError::UnknownIssuer.into() || explain::is(error, "CaUsedAsEndEntity")
+}
+
+/// webpki wants two labels after a wildcard. etcd takes `*.etcd`, as a short Service name needs.
+pub fn verify_name(leaf: &ParsedCertificate<'_>, name: &ServerName<'_>) -> Result<(), Error> {
+    let wildcard = name.to_str().split_once('.').map(|(_, parent)| format!("DnsName(\"*.{parent}\")"));
+    match (verify_server_name(leaf, name), name, wildcard) {
+        (
+            Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. })),
+            ServerName::DnsName(_),
+            Some(wildcard),
+        ) if presented.contains(&wildcard) => Ok(()),
+        (result, ..) => result,
+    }
 }
 
 #[derive(Debug)]
@@ -81,7 +94,7 @@ impl ServerCertVerifier for Servers {
                 Err(error) if lacks_only_an_issuer(&error) && (is_own || trusted.contains(leaf)) => {}
                 result => result?,
             }
-            verify_server_name(&parsed, name)?;
+            verify_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }

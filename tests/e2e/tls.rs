@@ -8,7 +8,7 @@ use crate::harness::*;
 
 const WILDCARD: &[&str] = &["*.etcd.default.svc.cluster.local"];
 
-/// A wildcard covers one label, so the URLs must spell the Service in full.
+/// That wildcard covers the URLs only if they spell the Service in full.
 fn full_names() -> Spec {
     patient(Spec::stateful_set()).env("USHER_SERVICE", "etcd.default.svc.cluster.local")
 }
@@ -92,6 +92,24 @@ fn a_joiner_waits_for_the_record_that_a_wildcard_needs() {
         cluster.settle(2);
         assert_eq!(joiner.restarts(), 0);
         cluster.verify();
+    });
+}
+
+#[test]
+fn a_short_wildcard_covers_a_short_service_and_a_pod_without_tls_is_told() {
+    sandbox(|| {
+        let identity = Ca::new("ca").issue("etcd", &["*.etcd", WILDCARD[0]]);
+        let cluster = patient(Spec::stateful_set()).mutual_tls(&identity).env("USHER_SIZE", "2").found(2);
+        wait_for_clean_status(&cluster.pod(0), "https://etcd-1.etcd:2380");
+
+        let plain = cluster.pod(2);
+        plain.edit(|_| Spec::stateful_set()).create();
+        plain.wait_for_log("may expect TLS");
+
+        let elsewhere = Ca::new("ca").issue("etcd", &["*.other"]);
+        plain.lose_node();
+        plain.edit(|spec| spec.mutual_tls(&elsewhere)).create();
+        plain.wait_for_log("not valid for etcd-2.etcd");
     });
 }
 
