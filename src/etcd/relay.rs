@@ -84,7 +84,11 @@ async fn pump(etcd: &Arc<Etcd>, source: &Source) -> Result<(), Failure> {
         for (kind, message) in messages(&mut buffer)? {
             while proposals.try_join_next().is_some() {}
             if kind != PROPOSAL {
-                peer.post(&mut sink, message).await?;
+                // etcd closes a connection that is idle for 5 s, as one between two followers is.
+                if peer.post(&mut sink, message.clone()).await.is_err() {
+                    sink = within(POST, Connection::open(&etcd.peer_port, &own)).await?;
+                    peer.post(&mut sink, message).await?;
+                }
             } else if proposals.len() < PROPOSALS {
                 // etcd holds a proposal until it has a leader, and the votes must not queue behind it.
                 let (etcd, own, peer) = (etcd.clone(), own.clone(), peer.clone());
