@@ -25,6 +25,8 @@ const PLACE: [&str; 7] = [
 /// These follow from the decision.
 const DECIDED: [&str; 5] =
     ["initial-cluster", "initial-cluster-state", "initial-cluster-token", "force-new-cluster", "config-file"];
+/// etcd reads these from its environment even when it has a configuration file.
+const ONLY_VARIABLES: [&str; 2] = ["unsupported-arch", "verify"];
 
 pub struct EtcdSettings {
     arguments: Arguments,
@@ -58,7 +60,8 @@ impl EtcdSettings {
         settings.refuse_rivals()?;
         if let Some(path) = settings.get("config-file").map(str::to_owned) {
             let config = etcd_config::read(Path::new(&path))?;
-            let is_kept = |key: &str| PLACE.contains(&key) || DECIDED.contains(&key);
+            let is_kept =
+                |key: &str| PLACE.contains(&key) || DECIDED.contains(&key) || ONLY_VARIABLES.contains(&key);
             let ignored = settings.values.iter().filter(|(key, _)| !is_kept(key));
             settings.ignored = ignored.map(|(_, (label, _))| label.clone()).collect();
             settings.values.retain(|key, _| is_kept(key));

@@ -36,7 +36,7 @@ pub fn parse(text: &str) -> Result<Config> {
     Ok(Config { document, flat })
 }
 
-/// Also writes switches as `true` and `false`, since etcd reads YAML 1.1 and this parser YAML 1.2.
+/// Also rewrites switches, and numbers such as `1_000`, since etcd reads YAML 1.1 and this parser YAML 1.2.
 fn flatten(
     section: &mut Mapping,
     prefix: &str,
@@ -58,6 +58,9 @@ fn flatten(
             ("discovery-config", Value::Mapping(inner)) => {
                 flatten(inner, "discovery-", flat, false).map(|()| None)?
             }
+            ("socket-options", Value::Mapping(inner)) => {
+                flatten(inner, "socket-", flat, false).map(|()| None)?
+            }
             // etcd reads these only inside the two sections.
             _ if is_top
                 && ["cert-file", "key-file", "ca-file", "auto-tls"].iter().any(|tls| key.ends_with(tls)) =>
@@ -76,12 +79,22 @@ fn flatten(
         if is_switch(&key) {
             let switch = boolean(&text).with_context(|| format!("{key} is {text:?}"))?;
             (*value, text) = (switch.into(), switch.to_string());
+        } else if let Some(number) = grouped_digits(&text).filter(|_| !is_a_name(&key)) {
+            (*value, text) = (number.into(), number.to_string());
         } else if value.is_string() {
             *value = text.clone().into();
         }
         flat.insert(key, text);
     }
     Ok(())
+}
+
+fn grouped_digits(text: &str) -> Option<u64> {
+    text.replace('_', "").parse().ok().filter(|_| text.contains('_'))
+}
+
+fn is_a_name(key: &str) -> bool {
+    ["name", "token", "dir", "file", "cn"].iter().any(|word| key.ends_with(word))
 }
 
 #[cfg(test)]
@@ -98,5 +111,14 @@ mod tests {
         );
         assert_eq!(config.document["peer-transport-security"]["auto-tls"], Value::Bool(true));
         assert_eq!(config.document["log-outputs"][0], "stderr");
+    }
+
+    #[test]
+    fn numbers_and_switches_are_read_as_etcd_reads_them() {
+        let config = parse("name: 1_2\nsnapshot-count: 10_000\nsocket-options: {reuse-port: on}").unwrap();
+        assert_eq!(
+            serde_json::to_string(&config.document).unwrap(),
+            r#"{"name":"1_2","snapshot-count":10000,"socket-options":{"reuse-port":true}}"#
+        );
     }
 }

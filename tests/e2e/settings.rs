@@ -156,6 +156,7 @@ force-new-cluster: false
 proxy: 'off'
 auto-compaction-retention: \"1\"
 max-txn-ops: 7
+quota-backend-bytes: 1_000_000_000
 peer-transport-security:
   cert-file: /config/tls.crt
   key-file: /config/tls.key
@@ -164,6 +165,7 @@ peer-transport-security:
 ";
         secret.write("etcd.yaml", config.replace('\n', "\r\n"));
         let spec = alone().mount(&secret, "/config").read_only_root().env("ETCD_MAX_TXN_OPS", "100");
+        let spec = spec.env("ETCD_UNSUPPORTED_ARCH", "arm64");
 
         let cluster =
             spec.command(&["etcd-usher", "start", "--", "--config-file", "/config/etcd.yaml"]).found(2);
@@ -172,6 +174,7 @@ peer-transport-security:
         assert!(pod.volume().join("from-the-file/member/wal").is_dir());
         wait_for_clean_status(&pod, "https://etcd-1.etcd:2380");
         pod.wait_for_log("ignores ETCD_MAX_TXN_OPS");
+        assert!(pod.processes()[0].environment().contains(&"ETCD_UNSUPPORTED_ARCH=arm64".into()));
         let puts: Vec<_> = (0..8).map(|n| etcd_client::TxnOp::put(n.to_string(), "", None)).collect();
         let eight = etcd_client::Txn::new().and_then(puts);
         until("etcd applies the file's limit", || {
