@@ -13,7 +13,7 @@ const LOADING: Duration = Duration::from_secs(600);
 const LONGEST_LINE: u64 = 64 << 10;
 
 /// What etcd 3.4 to 3.7 say when they die over their data, in lower case.
-const DAMAGE: [&str; 17] = [
+const DAMAGE: [&str; 23] = [
     "crc mismatch",
     "is out of range [lastindex",
     "cannot use none as id",
@@ -29,6 +29,12 @@ const DAMAGE: [&str; 17] = [
     "unexpected fault address",
     "freepages: failed to get all reachable pages",
     "page expected to be",
+    "has unexpected type/flags",
+    "invalid page type",
+    "invalid freelist page",
+    "file size too small",
+    "failed to unmarshal mvccpb.keyvalue",
+    "failed to unmarshal lease proto item",
     "wal: file not found",
     "wal: snapshot not found",
 ];
