@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::process::Command;
 
 use super::{Digest, Folder};
 use crate::cluster::text::{join, tidy};
 use crate::cluster::{Me, Plan, Seed};
 use crate::files::if_present;
-use crate::launch::Program;
+use crate::launch::{self, Program};
 use crate::volume::Volume;
 
 /// More than a week of writes at 1,500 a second, so that no watcher's revision is given out twice.
@@ -59,13 +59,13 @@ impl Source {
             }
         };
         let sha256 = read.await.with_context(|| format!("the snapshot {:?} cannot be used", self.path))?;
-        let help = run(tool(etcd)?.arg("--help")).await?;
-        Ok(Seed { sha256, bump: String::from_utf8_lossy(&help.stdout).contains("--bump-revision") })
+        let (_, help) = tool(etcd).await?;
+        Ok(Seed { sha256, bump: help.contains("--bump-revision") })
     }
 
     /// etcd derives the same IDs from the plan here as it would in an ordinary founding.
     pub async fn restore(&self, etcd: &Program, me: &Me, plan: &Plan, into: &Volume) -> Result<()> {
-        let mut tool = tool(etcd)?;
+        let (mut tool, _) = tool(etcd).await?;
         tool.arg(std::path::absolute(&self.path)?).arg("--data-dir").arg(&into.data_dir).args([
             format!("--name={}", me.name),
             format!("--initial-advertise-peer-urls={}", join(&me.peer_urls, ",")),
@@ -88,22 +88,27 @@ impl Source {
     }
 }
 
-/// etcdutl came with 3.5, and etcdctl lost the command in 3.6. The one beside etcd is of its version.
-fn tool(etcd: &Program) -> Result<Command> {
+/// The command that restores, and its help. etcdutl came with 3.5, and etcdctl lost the command in 3.6.
+/// The one beside etcd is of its version.
+async fn tool(etcd: &Program) -> Result<(Command, String)> {
     let names = ["etcdutl", "etcdctl"];
     let beside = etcd.locate()?;
     let paths = names.map(|name| beside.with_file_name(name).to_string_lossy().into_owned());
-    let found =
-        paths.iter().map(String::as_str).chain(names).find_map(|name| crate::launch::locate(name).ok());
-    let mut command =
-        Command::new(found.context("a restore needs etcdutl or etcdctl, beside etcd or on PATH")?);
+    for path in paths.iter().map(String::as_str).chain(names).filter_map(|name| launch::locate(name).ok()) {
+        let help = run(restore_command(&path).arg("--help")).await?;
+        let help = String::from_utf8_lossy(&help.stdout).into_owned();
+        if help.contains("--data-dir") {
+            return Ok((restore_command(&path), help));
+        }
+    }
+    bail!("a restore needs etcdutl, or an etcdctl before 3.6, beside etcd or on PATH")
+}
+
+fn restore_command(tool: &Path) -> Command {
+    let mut command = Command::new(tool);
+    command.args(["snapshot", "restore"]).env_clear().env("ETCDCTL_API", "3");
+    command.stdin(Stdio::null()).kill_on_drop(true);
     command
-        .args(["snapshot", "restore"])
-        .env_clear()
-        .env("ETCDCTL_API", "3")
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    Ok(command)
 }
 
 async fn run(command: &mut Command) -> Result<Output> {

@@ -12,7 +12,7 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{AccessFlags, access};
 
 pub use lock::Locked;
@@ -80,7 +80,12 @@ impl Volume {
     /// Fails unless etcd could write its files here. It writes nothing itself.
     pub fn check(&self) -> Result<()> {
         let inner = ["member", "member/snap", "usher"].map(|name| self.data_dir.join(name));
-        let wal_parent = self.separate_wal.as_deref().and_then(Path::parent).map(Path::to_owned);
+        // etcd makes a new WAL beside its folder, and renames it into place.
+        let new_wal = self.separate_wal.as_ref().filter(|wal| !has_wal(wal));
+        if let Some(wal) = new_wal.filter(|wal| mounts::all().is_some_and(|mounts| mounts.contains(wal))) {
+            bail!("--wal-dir {wal:?} is a mount point, which etcd cannot replace. Use a folder inside it");
+        }
+        let wal_parent = new_wal.and_then(|wal| wal.parent()).map(Path::to_owned);
         for dir in [self.data_dir.clone(), self.wal_dir()].into_iter().chain(inner).chain(wal_parent) {
             let existing =
                 dir.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(&dir);

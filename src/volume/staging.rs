@@ -33,12 +33,12 @@ impl Volume {
     /// start. And `member/snap` is made now, so that its absence later shows that somebody has deleted data.
     pub fn clear_unfinished(&self) -> Result<()> {
         let (member, place) = (self.data_dir.join("member"), self.path("unfinished"));
-        if let Some(blank) = self.separate_wal.as_ref().filter(|wal| super::has_wal(wal)) {
+        if let Some(blank) = self.separate_wal.as_ref().filter(|wal| has_files(wal)) {
             let place = beside(blank, ".unfinished");
             (if_present(fs::remove_dir_all(&place)).and_then(|_| fs::rename(blank, &place)))
                 .with_context(|| format!("cannot move {blank:?} to {place:?}"))?;
         }
-        if self.db().exists() || super::has_wal(&self.wal_dir()) {
+        if has_files(&self.snap_dir()) || has_files(&self.wal_dir()) {
             make_dir(&self.path(""))?;
             (if_present(fs::remove_dir_all(&place)).and_then(|_| fs::rename(&member, &place)))
                 .and_then(|()| files::sync_parent(&member))
@@ -47,6 +47,10 @@ impl Volume {
         make_dir(&self.snap_dir())?;
         self.staging().map(drop)
     }
+}
+
+fn has_files(dir: &Path) -> bool {
+    fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some())
 }
 
 fn sync_tree(path: &Path) -> io::Result<()> {

@@ -70,6 +70,34 @@ fn with_tls_and_auth_on_3_5_which_raises_the_revision() {
 }
 
 #[test]
+fn into_a_separate_wal_dir_and_over_leftovers() {
+    sandbox(|| {
+        let (backups, wal) = (Files::empty(), Files::empty());
+        let spec = alone().mount(&wal, "/wal").env("USHER_RESTORE_OPTIONAL", "true");
+        let cluster = restoring(spec, &backups).env("ETCD_WAL_DIR", "/wal").deploy();
+        let pod = cluster.pod(0);
+        pod.create();
+        assert_eq!(pod.wait_for_exit(), 4);
+        pod.wait_for_log("Use a folder inside it");
+        pod.lose_node();
+
+        pod.edit(|spec| spec.env("ETCD_WAL_DIR", "/wal/etcd")).create();
+        cluster.write(5);
+        back_up(&pod, &[]);
+        destroy_every_volume(&cluster);
+        fs::remove_dir_all(wal.path().join("etcd")).unwrap();
+        for leftover in [wal.path().join("etcd/0.tmp"), db_of(&pod).with_file_name("1.snap")] {
+            fs::create_dir_all(leftover.parent().unwrap()).unwrap();
+            File::create(leftover).unwrap();
+        }
+
+        pod.create();
+        cluster.verify();
+        assert!(pod.log().contains("restored \"") && !pod.data_dir().join("member/wal").exists());
+    });
+}
+
+#[test]
 fn a_missing_or_damaged_snapshot_founds_nothing_and_stops_no_member_with_data() {
     sandbox(|| {
         let backups = Files::empty();
