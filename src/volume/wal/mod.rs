@@ -135,6 +135,8 @@ struct Reader {
     state: HardState,
     last: Position,
     last_normal: Position,
+    /// Like that, but for the blanks that raft leaves of a membership change which met a pending one.
+    last_of_worth: u64,
     snapshot: Position,
     /// The index of an entry that removes this very member, and the log's end before it.
     removal: Option<(u64, Position)>,
@@ -186,6 +188,9 @@ impl Reader {
                     true => Some((index, self.last)),
                     false => self.removal.filter(|(at, _)| *at < index),
                 };
+                if kind == 0 && (!entry.data.is_empty() || term != self.last.term) {
+                    self.last_of_worth = index;
+                }
                 self.last = Position { term, index };
                 self.last_normal = if kind == 0 { self.last } else { self.last_normal };
             }
@@ -208,7 +213,7 @@ impl Reader {
             Log { last, last_normal: self.last_normal, commit: self.state.commit, removes_itself: false };
         match self.removal {
             // A leave that lost its quorum midway holds no write, and must not be committed by a recovery.
-            Some((at, before)) if at > log.commit && at > log.last_normal.index && before.index == at - 1 => {
+            Some((at, before)) if at > log.commit && at > self.last_of_worth && before.index == at - 1 => {
                 Log { last: before, ..log }
             }
             removal => Log { removes_itself: removal.is_some(), ..log },

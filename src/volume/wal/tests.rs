@@ -123,6 +123,7 @@ fn a_members_own_pending_removal_is_never_committed() {
     };
     assert_eq!(append(0, 1, b"write"), (1, false));
     assert_eq!(append(1, 2, &removal), (1, false));
-    assert_eq!(append(0, 3, b"write"), (3, true));
+    assert_eq!(append(0, 3, b""), (1, false));
+    assert_eq!(append(0, 4, b"write"), (4, true));
     assert_eq!(append(0, 2, b"a new leader's"), (2, false));
 }
