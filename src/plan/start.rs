@@ -9,6 +9,9 @@ use crate::cluster::{Answer, Backed, ClusterId, Data, Disk, Facts, FirstStart, I
 const LONGEST_LOOK: Duration = Duration::from_millis(900);
 /// How long it waits for a peer that disagrees, once one has vouched for it.
 const SHORT_LOOK: Duration = Duration::from_millis(100);
+/// etcd exits once it replays its own removal, and kubelet then backs off. Cached DNS may hide the quorum
+/// that could confirm the removal for nearly this long.
+const LAST_CHANCE: Duration = Duration::from_secs(35);
 /// How many failed starts in a row call for a trial.
 pub(super) const STRIKES: u32 = 2;
 
@@ -37,6 +40,9 @@ fn with_data(facts: &Facts, data: &Data) -> Decision {
             |c: &ClusterId| *c != own.cluster && facts.has_quorum(*c) && facts.claim(*c) == Claim::Ours;
         if let Some(rival) = facts.clusters().into_iter().find(is_rival) {
             return Err(Wait::TwoClusters(own.cluster, rival));
+        }
+        if data.log.removes_itself && facts.clock.waited < LAST_CHANCE {
+            return Err(explain(facts, Wait::Removed));
         }
         if !has_seen_enough(facts, own) {
             return Err(Wait::Looking);

@@ -48,6 +48,7 @@ pub enum Wait {
     TwoClusters(ClusterId, ClusterId),
     Damaged(String),
     Twin(Url),
+    Removed,
 
     OldEtcd(String),
     SeatTaken(Member),
@@ -173,6 +174,7 @@ impl Wait {
             Self::TwoClusters(..) => "two-clusters",
             Self::Damaged(_) => "damaged",
             Self::Twin(_) => "twin",
+            Self::Removed => "removed",
             Self::OldEtcd(_) => "old-etcd",
             Self::SeatTaken(_) => "seat-taken",
             Self::OtherLearner(_) => "other-learner",
@@ -342,6 +344,11 @@ impl fmt::Display for Wait {
                 f,
                 "the member on this disk already runs at {url}, so this volume is a copy. Empty it, and this \
                  pod joins as a new member"
+            ),
+            Self::Removed => write!(
+                f,
+                "this member's log holds its own removal, and no quorum has confirmed that yet. Bring the \
+                 other members back"
             ),
             Self::OldEtcd(version) => {
                 write!(

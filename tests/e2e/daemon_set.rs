@@ -154,6 +154,24 @@ fn all_pods_are_deleted_at_once_and_come_back_with_the_data() {
     });
 }
 
+#[test]
+fn a_member_that_has_left_does_not_crash_loop_while_the_others_are_away() {
+    sandbox(|| {
+        let cluster = Spec::daemon_set().env("USHER_SIZE", "2").found(2);
+        let [stayed, left] = &cluster.pods();
+        // With two voters, the removal is committed only once it is in this log too.
+        left.delete();
+        stayed.lose_node();
+
+        left.create();
+        left.wait_for_reason_code("removed");
+        stayed.create();
+        cluster.settle(2);
+        assert_eq!((left.restarts(), left.copies_aside()), (0, vec![1]));
+        cluster.verify();
+    });
+}
+
 fn name_of(pod: &Pod) -> String {
     let id = pod.member_id();
     let members = eventually("the pod lists members", || pod.members());

@@ -58,6 +58,18 @@ fn a_list_without_a_quorum_behind_it_sets_nothing_aside() {
 }
 
 #[test]
+fn a_log_that_removes_its_member_waits_a_while_for_the_proof() {
+    let scene = dns(2).with_data().with(|facts| {
+        let Disk::Data(data) = &mut facts.disk else { unreachable!() };
+        data.log.removes_itself = true;
+    });
+    assert_eq!(scene.clone().waited(34).start(), "wait: removed");
+    assert_eq!(scene.clone().waited(35).start(), "rejoin as a2");
+    assert_eq!(scene.clone().voters([0, 1]).serving([0, 1]).start(), "set aside");
+    assert_eq!(scene.voters(0..3).serving([0, 1]).start(), "rejoin as a2");
+}
+
+#[test]
 fn the_freshest_of_two_lists_counts() {
     let scene = ordinals(2).with_data().voters([0, 1]).serving([0]).voters(0..3).serving([1]);
     let ahead = |pod| scene.clone().where_etcd([pod], |etcd| etcd.status.as_mut().unwrap().applied += 1);
