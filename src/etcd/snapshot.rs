@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
@@ -47,11 +47,14 @@ impl Etcd {
     /// acknowledged write. Behind a Service, the one connection stays with that member.
     async fn healthy(&self, address: &Address) -> Result<Client<'_>> {
         let (_, client) = self.reach(vec![address.clone()]).await?;
-        match client.timely_read().await {
-            // This process talks to one cluster, so its ID does not matter to the login.
-            read if read.shows_quorum() => Ok(client.logging_in_to(ClusterId(0))),
-            read => bail!("it runs, {read}"),
-        }
+        let read = client.timely_read().await;
+        ensure!(read.shows_quorum(), "it runs, {read}");
+        // This process talks to one cluster, so its ID does not matter to the login.
+        let client = client.logging_in_to(ClusterId(0));
+        // A corrupt member still serves reads. Credentials that fail here fail the snapshot too.
+        let alarms = within(STALL, client.status()).await.map(|(_, status)| status.alarms);
+        ensure!(!alarms.unwrap_or_default().contains(&"CORRUPT".into()), "etcd has raised the alarm CORRUPT");
+        Ok(client)
     }
 }
 

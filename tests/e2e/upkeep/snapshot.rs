@@ -4,6 +4,8 @@ use std::net::{Shutdown, TcpListener};
 use std::os::unix::fs::PermissionsExt;
 use std::{io, thread};
 
+use etcd_client::{AlarmAction, AlarmType, Client};
+
 use super::*;
 
 const PARTIAL: &str = ".etcd-usher-partial-";
@@ -134,7 +136,7 @@ fn a_failure_leaves_no_partial_file_and_removes_no_older_one() {
 }
 
 #[test]
-fn comes_only_from_a_member_with_quorum() {
+fn comes_only_from_a_member_with_quorum_and_without_corruption() {
     sandbox(|| {
         let (cluster, backups) = (Spec::stateful_set().bare_etcd([0, 1]).found(2), Files::empty());
         let [cut_off, gone, healthy] = cluster.pods();
@@ -151,5 +153,12 @@ fn comes_only_from_a_member_with_quorum() {
         for endpoints in ["etcd-0.etcd:2379,etcd-2.etcd:2379", "etcd:2379"] {
             reaching_a_member(|| snapshot_from(&job, endpoints, BACKUPS)).assert_code(0);
         }
+
+        let corrupt =
+            async |etcd: &mut Client| etcd.alarm(AlarmAction::Activate, AlarmType::Corrupt, None).await;
+        eventually("the alarm is raised", || healthy.call(corrupt));
+        let before = names_in(backups.path());
+        until("the alarm is named", || snapshot_from(&job, "etcd-2.etcd:2379", BACKUPS).says("CORRUPT"));
+        assert_eq!(names_in(backups.path()), before);
     });
 }
