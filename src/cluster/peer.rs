@@ -83,6 +83,8 @@ pub struct Status {
     pub db_size: u64,
     pub db_in_use: u64,
     pub alarms: Vec<String>,
+    /// A client is reading a snapshot from it. Only this pod's own etcd is asked, and only for defragmentation.
+    pub streams_a_snapshot: bool,
 }
 
 impl Peer {

@@ -123,7 +123,7 @@ impl Question {
         let workload = async { if is_own { None } else { self.etcd.workload(&address).await } };
         (running.read, running.workload) = tokio::join!(client.timely_read(), workload);
         let is_announced = address.route == Route::Direct;
-        running.client = Some(address);
+        running.client = Some(address.clone());
         if self.depth == Depth::Everybody || self.facts.policy.defrag.is_some() {
             // The password goes to no stranger.
             let alone = Facts {
@@ -133,6 +133,12 @@ impl Question {
             let is_ours = alone.claim(running.cluster) == Claim::Ours;
             let client = if is_ours { client.logging_in_to(running.cluster) } else { client };
             client.describe(&mut running).await;
+            let may_defragment = self.depth == Depth::Everybody && self.facts.policy.defrag.is_some();
+            if let Some(status) =
+                running.status.as_mut().filter(|_| may_defragment && address.route == Route::Local)
+            {
+                status.streams_a_snapshot = self.etcd.streams_a_snapshot(&address).await;
+            }
             // An announced URL may be a Service's, and lead to any member.
             let expected = running.roster.at(&self.address.url).map(|member| member.id);
             if is_announced && running.id.is_some() && running.id != expected {

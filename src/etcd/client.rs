@@ -104,6 +104,7 @@ impl Client<'_> {
             db_size: reply.db_size().unsigned_abs(),
             db_in_use: reply.raft_used_db_size().unsigned_abs(),
             alarms,
+            streams_a_snapshot: false,
         };
         Ok((speaker(reply.header())?, status))
     }

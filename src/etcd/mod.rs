@@ -4,6 +4,7 @@ mod ask;
 mod change;
 mod client;
 mod credentials;
+mod metrics;
 mod peer_port;
 pub mod relay;
 mod restart;

@@ -81,6 +81,10 @@ fn take_turn(facts: &Facts, backed: Backed<'_>, me: &Member, defrag: &Defrag, ow
     if facts.free_space < needed {
         return Err(Wait::NoRoom { free: facts.free_space, needed });
     }
+    // etcd would stop serving at once, and then wait for the stream to end.
+    if facts.local().and_then(|local| local.status.as_ref()).is_some_and(|local| local.streams_a_snapshot) {
+        return Err(Wait::DefragSnapshot);
+    }
     match backed.roster.voters().find(|voter| leader == Some(me.id) && voter.id != me.id) {
         Some(heir) => at_home(Change::HandOver(heir.clone())),
         None if facts.clock.since_defrag.is_some_and(|since| since < REST) => Err(Wait::DefragSoon),

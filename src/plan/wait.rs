@@ -76,6 +76,7 @@ pub enum Wait {
     Unwell(Vec<Member>),
     DefragAfter(Member),
     DefragSoon,
+    DefragSnapshot,
     NoRoom {
         free: u64,
         needed: u64,
@@ -193,6 +194,7 @@ impl Wait {
             Self::Unwell(_) => "defrag-unwell",
             Self::DefragAfter(_) => "defrag-after",
             Self::DefragSoon => "defrag-soon",
+            Self::DefragSnapshot => "defrag-snapshot",
             Self::NoRoom { .. } => "defrag-no-room",
             Self::NoSpace => "no-space",
             Self::Endpoints(_) => "endpoints",
@@ -438,6 +440,11 @@ impl fmt::Display for Wait {
                 write!(f, "{member} is defragmented first. If that lasts, read its log for the reason")
             }
             Self::DefragSoon => write!(f, "this member is defragmented next, unless another has just begun"),
+            Self::DefragSnapshot => write!(
+                f,
+                "defragmentation waits for a snapshot that is being read from this member. If that lasts, end \
+                 its client"
+            ),
             Self::NoRoom { free, needed } => write!(
                 f,
                 "defragmentation needs {} on the volume, and {} is free. Enlarge the volume",

@@ -44,6 +44,14 @@ fn a_member_defragments_itself_once_its_waste_passes_the_setting() {
 }
 
 #[test]
+fn a_member_that_streams_a_snapshot_is_not_stopped() {
+    let scene = tidy(1).db([1], 100, 200);
+    let streaming = |pod| scene.clone().where_status([pod], |status| status.streams_a_snapshot = true).tend();
+    assert_eq!(streaming(1), "wait: defrag-snapshot");
+    assert_eq!(streaming(2), DEFRAGMENT);
+}
+
+#[test]
 fn a_tiny_db_or_one_that_does_not_tell_its_waste_is_left_alone() {
     assert_eq!(
         tidy(1).where_status([1], |status| (status.db_in_use, status.db_size) = (1, MIB)).tend(),

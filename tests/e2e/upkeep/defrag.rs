@@ -113,6 +113,26 @@ fn waits_for_health_and_room_and_treats_the_leader_last() {
 }
 
 #[test]
+fn waits_for_a_snapshot_that_is_being_read() {
+    sandbox(|| {
+        let cluster = alone().env("USHER_DEFRAG_ABOVE", "10MiB").found(1);
+        let pod = cluster.pod(0);
+        let _writer = cluster.writer();
+        // More than HTTP/2 lets etcd send ahead.
+        fill_to(&pod, 16 * MIB);
+        let unread = eventually("a snapshot begins", || pod.call(async |etcd| etcd.snapshot().await));
+
+        compact(&pod);
+        pod.wait_for_reason_code("defrag-snapshot");
+        assert!(!pod.log().contains(BEGINS));
+
+        drop(unread);
+        until("it is defragmented", || db_size(&pod) < 8 * MIB);
+        cluster.verify();
+    });
+}
+
+#[test]
 fn is_off_unless_set_and_needs_no_peer() {
     sandbox(|| {
         let cluster = alone().found(1);
