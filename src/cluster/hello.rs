@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Disk, Facts, Identity, MemberId, Nonce, Plan, Position, RollCall, Url};
+use super::{Disk, Facts, Identity, MemberId, Nonce, Peer, Plan, Position, RollCall, Url};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hello {
@@ -67,10 +67,26 @@ impl Hello {
             workload: facts.me.workload.clone(),
             name: facts.me.name.clone(),
             peer_urls: facts.me.peer_urls.clone(),
-            sees: facts.listing.known().map(|listed| listed.urls.clone()).unwrap_or_default(),
+            sees: worth_asking(facts),
             holds,
         })
     }
+}
+
+/// Once the workload's cluster serves, its members are what stops a founding. The empty pods are then left
+/// out, or a hundred that stand by would each read a hundred lists of a hundred.
+fn worth_asking(facts: &Facts) -> Vec<Url> {
+    let mut urls = facts.listing.known().map(|listed| listed.urls.clone()).unwrap_or_default();
+    let members =
+        facts.running().filter(|(_, running)| running.workload.as_ref() == Some(&facts.me.workload));
+    if members.clone().any(|(_, running)| running.read.shows_quorum()) {
+        let is_empty = |hello: &Hello| matches!(hello.holds, Holds::Empty { .. });
+        urls.retain(|url| !facts.at(url).and_then(Peer::hello).is_some_and(is_empty));
+        urls.extend(members.map(|(peer, _)| peer.address.url.clone()));
+        urls.sort();
+        urls.dedup();
+    }
+    urls
 }
 
 impl fmt::Display for Holds {

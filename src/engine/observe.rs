@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Setup;
 use super::survey::{Depth, Question, Trail};
@@ -17,11 +17,12 @@ use crate::discovery::Finder;
 use crate::etcd::Etcd;
 use crate::kubernetes::Api;
 use crate::net::{Failure, Task, random};
-use crate::plan::Claim;
-use crate::plan::Decision;
+use crate::plan::{Claim, Decision};
 
 /// The plan also sees time pass, in steps of this size.
 const TICK: Duration = Duration::from_millis(25);
+/// Among more peers than this, a plan for each answer would cost the square of their number.
+const CROWD: usize = 16;
 /// A peer that took this long to give no answer is not waited for again.
 const SLOW: Duration = Duration::from_millis(400);
 const API_PERIOD: Duration = Duration::from_secs(5);
@@ -80,7 +81,7 @@ impl Observer {
         &mut self,
         facts: &mut Facts,
         depth: Depth,
-        plan: impl Fn(&Facts) -> Decision,
+        mut plan: impl FnMut(&Facts) -> Decision,
     ) -> Decision {
         let began = Instant::now();
         self.begin(facts, depth);
@@ -97,10 +98,12 @@ impl Observer {
             if decision.is_ok() || facts.is_complete() {
                 return decision;
             }
-            if let Ok(Some(event)) = timeout(TICK, self.events.1.recv()).await {
+            if self.slots.len() > CROWD {
+                sleep(TICK).await;
+            } else if let Ok(Some(event)) = timeout(TICK, self.events.1.recv()).await {
                 self.take(event, facts);
-                self.drain(facts);
             }
+            self.drain(facts);
         }
     }
 

@@ -1,5 +1,5 @@
 use super::scene::*;
-use crate::cluster::{Disk, Lookup, Read, Url};
+use crate::cluster::{Disk, Hello, Lookup, Read, Url};
 use crate::plan::Wait;
 
 #[test]
@@ -199,6 +199,17 @@ fn a_lone_member_at_a_listed_address_is_joined_only_once_dns_cannot_be_stale() {
 fn a_cluster_that_names_this_workload_is_joined_at_once() {
     let scene = dns(1).listing([0, 1]).voters([0]).serving([0]).of_workload([0], "etcd.prod");
     assert_eq!(scene.start(), "ask etcd-0 to add a learner");
+}
+
+#[test]
+fn a_waiting_pod_passes_on_the_empty_pods_only_while_no_cluster_serves() {
+    let shown = |scene: Scene| {
+        let urls = Hello::of(&scene.of_workload([0], "etcd.prod").facts).unwrap().sees;
+        urls.iter().map(|url| url.host().to_owned()).collect::<Vec<_>>()
+    };
+    let scene = dns(1).listing([2, 3]).voters([0]).empty([2]);
+    assert_eq!(shown(scene.clone().stranded([0])), ["10.0.0.2", "10.0.0.3"]);
+    assert_eq!(shown(scene.serving([0])), ["10.0.0.0", "10.0.0.3"]);
 }
 
 #[test]
