@@ -147,19 +147,21 @@ impl Engine {
         // Without the flag, a forced start's data is tried and nothing is forced.
         let command = self.invocation(&Launch::Rejoin(identity))?.prepare()?;
         self.free_peer_port().await;
-        let own = Address { url: self.setup.me.url().clone(), route: Route::Local };
-        let loaded = async {
-            while self.etcd.ping(&own).await.is_err() {
-                tokio::time::sleep(super::SHORTEST_PAUSE).await;
-            }
-        };
-        let damage = launch::trial(command, loaded).await?;
+        let damage = launch::trial(command, self.etcd_has_loaded()).await?;
         self.read_volume()?;
         self.facts.notes.strikes = 0;
         if let Some(cause) = damage {
             self.facts.disk = Disk::Damaged { identity: Some(identity), cause };
         }
         Ok(())
+    }
+
+    /// Returns once this pod's etcd answers on its peer port.
+    pub(super) async fn etcd_has_loaded(&self) {
+        let own = Address { url: self.setup.me.url().clone(), route: Route::Local };
+        while self.etcd.ping(&own).await.is_err() {
+            tokio::time::sleep(super::SHORTEST_PAUSE).await;
+        }
     }
 
     async fn free_peer_port(&mut self) {

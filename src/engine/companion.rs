@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::Engine;
 use super::survey::Depth;
@@ -22,12 +22,16 @@ const CENSUS: Duration = Duration::from_secs(30);
 impl Engine {
     pub async fn tend(&mut self) -> Infallible {
         let mut relay = Relay::default();
+        // A look that began before then would only hold up the first useful one.
+        let _still_loading = timeout(WATCHFUL, self.etcd_has_loaded()).await;
         loop {
-            let decision = self.look(tend::plan).await;
+            let etcd = self.etcd.clone();
+            let relay_and_plan = |facts: &Facts| {
+                relay.keep(&etcd, facts);
+                tend::plan(facts)
+            };
+            let decision = self.look(relay_and_plan).await;
             self.do_chores();
-            if self.facts.is_complete() {
-                relay.keep(&self.etcd, &self.facts);
-            }
             if self.follow(decision).await.is_some() {
                 sleep(WATCHFUL).await;
                 let surveyed = Instant::now();

@@ -34,7 +34,7 @@ use report::Reporter;
 use survey::Depth;
 
 /// The pause between turns grows with the wait, between these bounds.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// An anchor always pauses this long: it waits for kubelet, which is slower still.
 const BREATHER: Duration = Duration::from_millis(500);
@@ -138,7 +138,7 @@ impl Engine {
     }
 
     /// Observes until the plan has a step, or everybody has had their time to answer.
-    pub async fn look(&mut self, plan: impl Fn(&Facts) -> Decision) -> Decision {
+    pub async fn look(&mut self, plan: impl FnMut(&Facts) -> Decision) -> Decision {
         self.observe(Depth::Everybody, plan).await
     }
 
@@ -163,7 +163,7 @@ impl Engine {
         }
     }
 
-    async fn observe(&mut self, depth: Depth, plan: impl Fn(&Facts) -> Decision) -> Decision {
+    async fn observe(&mut self, depth: Depth, plan: impl FnMut(&Facts) -> Decision) -> Decision {
         if matches!(self.role, Role::Companion | Role::Visitor) {
             self.read_volume().map_err(|error| failed("read the data dir", &error))?;
         }
@@ -246,8 +246,8 @@ impl Engine {
         let shortest = if self.role == Role::Anchor { BREATHER } else { SHORTEST_PAUSE };
         let longest = LONGEST_PAUSE.max(PAUSE_PER_PEER * self.facts.peers.len() as u32);
         // On a starved CPU a look is slow, and looking again at once would starve etcd too.
-        let breather = (self.facts.clock.looked * 2).min(BREATHER);
-        sleep((waited / 25).max(breather).clamp(shortest, longest)).await;
+        let breather = (self.facts.clock.looked * 2).min(waited / 4).min(BREATHER);
+        sleep((waited / 50).max(breather).clamp(shortest, longest)).await;
     }
 
     fn count(&mut self, step: &Step) {

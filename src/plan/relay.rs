@@ -11,10 +11,10 @@ pub struct Source {
     pub own: Identity,
 }
 
-/// One look that times out is no reason to end a relay that works.
+/// A look that is unfinished, or times out, is no reason to end a relay that works.
 pub fn is_undecided(facts: &Facts, source: &Source) -> bool {
     let is_unheard = |peer: &Peer| matches!(peer.answer, Answer::Silent(_));
-    facts.local().is_none() || facts.at(&source.address.url).is_some_and(is_unheard)
+    !facts.is_complete() || facts.local().is_none() || facts.at(&source.address.url).is_some_and(is_unheard)
 }
 
 pub fn sources(facts: &Facts) -> Vec<Source> {
@@ -27,6 +27,8 @@ pub fn sources(facts: &Facts) -> Vec<Source> {
         let in_place = local.roster.at(&address.url).map(|member| member.id);
         let candidates: Vec<MemberId> = match (&address.route, id) {
             (Route::Via(_), _) => in_place.into_iter().collect(),
+            // The answers that are still to come may tell who is where.
+            _ if !facts.is_complete() => Vec::new(),
             _ if !by_address || (in_place.is_some() && id.is_none() && !i_moved) => Vec::new(),
             _ => {
                 let ids = others.clone().map(|member| member.id);

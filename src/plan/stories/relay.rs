@@ -30,6 +30,17 @@ fn after_every_address_has_changed_any_peer_may_be_anywhere() {
 }
 
 #[test]
+fn before_everybody_has_answered_only_a_detour_is_relayed() {
+    let moved = member(dns).registered_at(1, 7).serving([0, 1]).pending(2);
+    assert!(relayed(moved).is_empty());
+    let detoured = member(ordinals).stranded([0, 1]).by_detour(1);
+    let source = sources(&detoured.facts).remove(0);
+    assert!(!is_undecided(&detoured.facts, &source));
+    let unfinished = detoured.pending(2).facts;
+    assert!(is_undecided(&unfinished, &source) && sources(&unfinished) == [source]);
+}
+
+#[test]
 fn a_moved_peer_that_says_who_it_is_is_the_only_candidate() {
     assert_eq!(relayed(member(dns).registered_at(1, 7).serving(0..3)), ["10.0.0.1: a1"]);
 }
