@@ -31,8 +31,14 @@ pub struct Log {
     /// whenever the cluster has worked again.
     pub last_normal: Position,
     pub commit: u64,
-    /// It holds this member's own removal, so no cluster can be forced from it.
-    pub removes_itself: bool,
+    /// The index of this member's own removal. No cluster can be forced from such a log.
+    pub own_removal: Option<u64>,
+}
+
+impl Log {
+    pub fn is_of_a_removed_member(&self) -> bool {
+        self.own_removal.is_some_and(|index| index <= self.commit)
+    }
 }
 
 /// A place in a raft log. The greater of two is the better log, as in an election.

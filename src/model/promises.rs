@@ -273,7 +273,8 @@ impl World {
                     self.rafts.iter().all(|raft| raft.cluster == self.rafts[own.raft].cluster)
                 }
                 Err(Wait::Retired) => is_member,
-                Err(_) => true,
+                Err(Wait::Removed) => is_member,
+            Err(_) => true,
             }
     }
 

@@ -38,8 +38,8 @@ impl World {
         }
         if let Some(wal) = &pod.volume.wal {
             let identity = Identity { cluster: self.rafts[wal.raft].cluster, member: wal.member };
-            let removes_itself = wal.view.removed.contains(&wal.member);
-            let log = Log { last: wal.last, last_normal: wal.last, commit: wal.last.index, removes_itself };
+            let own_removal = wal.view.removed.contains(&wal.member).then_some(wal.last.index);
+            let log = Log { last: wal.last, last_normal: wal.last, commit: wal.last.index, own_removal };
             facts.disk = match wal.damaged {
                 true => Disk::Damaged { identity: Some(identity), cause: "a record fails its check".into() },
                 false => Disk::Data(Data { identity, log }),

@@ -332,7 +332,7 @@ fn roll_call(facts: &Facts, data: &Data, note: &Recovery) -> Decision {
         |id| calls.clone().flat_map(|call| &call.voters).any(|voter| voter.id == id && !voter.learner);
     let logs = others.clone().map(|other| (other.last, votes(other.id), other.id));
     let (_, can_win, winner) = logs.fold((data.log.last, votes(own.member), own.member), Ord::max);
-    if !can_win || (winner == own.member && data.log.removes_itself) {
+    if !can_win || (winner == own.member && data.log.own_removal.is_some()) {
         return Err(Wait::LearnerAhead(winner));
     }
     let should_yield = Some(winner).filter(|winner| *winner != own.member);

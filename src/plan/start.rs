@@ -41,7 +41,7 @@ fn with_data(facts: &Facts, data: &Data) -> Decision {
         if let Some(rival) = facts.clusters().into_iter().find(is_rival) {
             return Err(Wait::TwoClusters(own.cluster, rival));
         }
-        if data.log.removes_itself && facts.clock.waited < LAST_CHANCE {
+        if data.log.is_of_a_removed_member() && facts.clock.waited < LAST_CHANCE {
             return Err(explain(facts, Wait::Removed));
         }
         if !has_seen_enough(facts, own) {

@@ -321,7 +321,7 @@ fn a_voter_named_as_gone_in_one_pod_is_excused_in_all_that_hold_the_same_call() 
 fn a_log_that_holds_its_own_removal_cannot_win() {
     let scene = called().with(|facts| {
         if let Disk::Data(data) = &mut facts.disk {
-            data.log.removes_itself = true;
+            data.log.own_removal = Some(9);
         }
     });
     assert_eq!(scene.clone().empty([1]).start(), "wait: learner-ahead");

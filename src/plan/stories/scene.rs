@@ -83,7 +83,7 @@ impl Scene {
     }
 
     pub fn with_log(mut self, index: u64) -> Self {
-        let log = Log { last: up_to(index), last_normal: up_to(index), commit: index, removes_itself: false };
+        let log = Log { last: up_to(index), last_normal: up_to(index), commit: index, own_removal: None };
         self.facts.disk = Disk::Data(Data { identity: identity(self.me), log });
         self.facts.notes.first_start = None;
         self

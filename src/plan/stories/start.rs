@@ -59,10 +59,14 @@ fn a_list_without_a_quorum_behind_it_sets_nothing_aside() {
 
 #[test]
 fn a_log_that_removes_its_member_waits_a_while_for_the_proof() {
-    let scene = dns(2).with_data().with(|facts| {
-        let Disk::Data(data) = &mut facts.disk else { unreachable!() };
-        data.log.removes_itself = true;
-    });
+    let removed_at = |index| {
+        dns(2).with_log(10).with(|facts| {
+            let Disk::Data(data) = &mut facts.disk else { unreachable!() };
+            data.log.own_removal = Some(index);
+        })
+    };
+    assert_eq!(removed_at(11).start(), "rejoin as a2", "that is not committed");
+    let scene = removed_at(10);
     assert_eq!(scene.clone().waited(34).start(), "wait: removed");
     assert_eq!(scene.clone().waited(35).start(), "rejoin as a2");
     assert_eq!(scene.clone().voters([0, 1]).serving([0, 1]).start(), "set aside");

@@ -209,14 +209,13 @@ impl Reader {
     fn log(&self) -> Log {
         let snapshot = Some(self.snapshot).filter(|snapshot| snapshot.index <= self.state.commit);
         let last = self.last.max(snapshot.unwrap_or_default());
-        let log =
-            Log { last, last_normal: self.last_normal, commit: self.state.commit, removes_itself: false };
+        let log = Log { last, last_normal: self.last_normal, commit: self.state.commit, own_removal: None };
         match self.removal {
             // A leave that lost its quorum midway holds no write, and must not be committed by a recovery.
             Some((at, before)) if at > log.commit && at > self.last_of_worth && before.index == at - 1 => {
                 Log { last: before, ..log }
             }
-            removal => Log { removes_itself: removal.is_some(), ..log },
+            removal => Log { own_removal: removal.map(|(at, _)| at), ..log },
         }
     }
 }

@@ -34,7 +34,7 @@ impl Sample {
 fn a_whole_log_gives_its_identity_and_its_end() {
     let sample = Sample::new();
     let last = Position { term: 2, index: 40 };
-    assert_eq!(sample.scan(), Some(Log { last, last_normal: last, commit: 39, removes_itself: false }));
+    assert_eq!(sample.scan(), Some(Log { last, last_normal: last, commit: 39, own_removal: None }));
     assert_eq!(identity(sample.dir.path()).unwrap(), Some(OWN));
 }
 
@@ -119,7 +119,7 @@ fn a_members_own_pending_removal_is_never_committed() {
     let mut append = |kind, index, data: &[u8]| {
         let data = Bytes::from(Entry { kind, term: 2, index, data: data.to_vec().into() }.encode_to_vec());
         reader.take(Record { kind: ENTRY, crc: crc32c::crc32c_append(reader.crc, &data), data }).unwrap();
-        (reader.log().last.index, reader.log().removes_itself)
+        (reader.log().last.index, reader.log().own_removal.is_some())
     };
     assert_eq!(append(0, 1, b"write"), (1, false));
     assert_eq!(append(1, 2, &removal), (1, false));
