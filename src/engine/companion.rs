@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Engine;
 use super::survey::Depth;
-use crate::cluster::{Facts, Found};
+use crate::cluster::{Facts, Found, Lookup};
 use crate::etcd::Relay;
 use crate::files;
 use crate::plan::tend::{self, Chore};
@@ -55,6 +55,12 @@ impl Engine {
 
     fn do_chores(&mut self) {
         self.do_these(tend::chores(&self.facts));
+        // Kubernetes throws away what the hook says, so nobody else could tell.
+        if let Lookup::Failed(error) = &self.facts.replicas {
+            self.reporter.nuisance(&format!(
+                "the Kubernetes API cannot be read, so a scale-down would leave its members behind: {error}"
+            ));
+        }
     }
 
     pub(super) fn do_these(&mut self, chores: Vec<Chore>) {

@@ -92,11 +92,7 @@ impl Engine {
             random: Nonce(0),
         };
         let mut engine = Self {
-            observer: Observer::new(
-                &setup,
-                etcd.clone(),
-                matches!(role, Role::Companion | Role::Visitor | Role::Anchor),
-            ),
+            observer: Observer::new(&setup, etcd.clone(), role),
             reporter: Reporter::new(role, setup.board.clone(), process.clone()),
             handshake: None,
             last_progress: Instant::now(),

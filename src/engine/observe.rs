@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
-use super::Setup;
+use super::{Role, Setup};
 use super::survey::{Depth, Question, Trail};
 use crate::cluster::{
     Address, Answer, Discovery, Facts, Found, Listed, Lookup, MemberId, Nonce, Peer, Read, Replicas, Route,
@@ -49,7 +49,7 @@ pub struct Observer {
     etcd: Arc<Etcd>,
     pub finder: Arc<Finder>,
     api: Option<Api>,
-    has_local: bool,
+    role: Role,
     slots: BTreeMap<Key, Slot>,
     events: (UnboundedSender<Event>, UnboundedReceiver<Event>),
     listing: Option<Task>,
@@ -60,13 +60,13 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new(setup: &Setup, etcd: Arc<Etcd>, has_local: bool) -> Self {
+    pub fn new(setup: &Setup, etcd: Arc<Etcd>, role: Role) -> Self {
         let finder = Finder::new(etcd.clone(), setup.me.clone(), setup.policy.clone(), setup.pod_ip);
         Self {
             etcd,
             finder: Arc::new(finder),
             api: setup.api.clone(),
-            has_local,
+            role,
             slots: BTreeMap::new(),
             events: unbounded_channel(),
             listing: None,
@@ -141,7 +141,8 @@ impl Observer {
 
     /// Everybody whom discovery, a note, a waiting pod or one of this workload's member lists has named.
     fn wanted(&self, facts: &Facts, depth: Depth) -> BTreeSet<Key> {
-        let local = self.has_local.then(|| (facts.me.url().clone(), true));
+        let has_local = matches!(self.role, Role::Companion | Role::Visitor | Role::Anchor);
+        let local = has_local.then(|| (facts.me.url().clone(), true));
         if depth == Depth::Glance {
             return local.into_iter().collect();
         }
@@ -215,8 +216,17 @@ impl Observer {
                 }
                 facts.listing = lookup(listing);
             }
+            // A hook decides once, and one that wrongly stays may cost quorum.
+            Event::Replicas(Err(failure))
+                if self.role == Role::Visitor
+                    && (facts.replicas.known().is_some() || self.may_ask_again(&failure)) => {}
             Event::Replicas(replicas) => facts.replicas = lookup(replicas),
         }
+    }
+
+    /// An API that has not said no gets a second call.
+    fn may_ask_again(&self, failure: &Failure) -> bool {
+        !matches!(failure, Failure::Refused(_)) && self.born.elapsed() < API_PERIOD
     }
 
     fn tell_time(&mut self, facts: &mut Facts, began: Instant) {

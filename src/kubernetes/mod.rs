@@ -68,10 +68,9 @@ impl Api {
         };
         let reply = within(ANSWER, get).await?;
         if reply.status != StatusCode::OK {
-            return Err(Failure::refused(format!(
-                "it answers {} for StatefulSet {}",
-                reply.status, self.stateful_set
-            )));
+            let why = format!("it answers {} for StatefulSet {}", reply.status, self.stateful_set);
+            let is_busy = reply.status == StatusCode::TOO_MANY_REQUESTS || reply.status.is_server_error();
+            return Err(if is_busy { Failure::silent(why) } else { Failure::refused(why) });
         }
         let StatefulSet { metadata, spec } = reply.json()?;
         Ok(Replicas {
