@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -127,6 +128,13 @@ pub enum Probe {
 
 /// The command, and the settings that came as flags, under their variables' names.
 pub fn parse() -> (Command, BTreeMap<String, String>) {
+    // kubelet runs these every few seconds, and building the parser would take a fifth of their time.
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    for (word, kind) in [("ready", Probe::Ready), ("live", Probe::Live)] {
+        if words == ["probe", word] {
+            return (Command::Probe { kind }, BTreeMap::new());
+        }
+    }
     let flag = |setting: &options::Setting| {
         let arg = Arg::new(setting.variable)
             .long(options::flag(setting.variable))
