@@ -255,14 +255,16 @@ impl Engine {
         }
     }
 
-    /// Before etcd runs, the whole WAL is checked. Beside it, the header is enough.
+    /// Beside etcd, the WAL's header is enough. All of it is checked after a failed start, and in a recovery.
     fn read_volume(&mut self) -> Result<()> {
         if self.role == Role::Handoff {
             return Ok(());
         }
         let volume = &self.setup.volume;
         self.facts.notes = volume.notes()?;
+        let is_routine = self.facts.notes.strikes == 0 && self.facts.notes.recovery.is_none();
         self.facts.disk = match self.role {
+            Role::Start if is_routine => volume.skim(&self.facts.notes)?,
             Role::Start | Role::Rehearsal => volume.inspect(&self.facts.notes)?,
             _ => volume.glance()?,
         };

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
-use super::{Role, Setup};
 use super::survey::{Depth, Question, Trail};
+use super::{Role, Setup};
 use crate::cluster::{
     Address, Answer, Discovery, Facts, Found, Listed, Lookup, MemberId, Nonce, Peer, Read, Replicas, Route,
     Url,

@@ -9,6 +9,7 @@ mod staging;
 mod wal;
 
 use std::fs::{self, DirBuilder};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -45,9 +46,18 @@ impl Volume {
 
     /// Reads the whole WAL. An error means that the disk could not be read, which is not damage.
     pub fn inspect(&self, notes: &Notes) -> Result<Disk> {
+        self.judge(notes, wal::scan)
+    }
+
+    /// Reads enough of the WAL for etcd to be started safely.
+    pub fn skim(&self, notes: &Notes) -> Result<Disk> {
+        self.judge(notes, wal::skim)
+    }
+
+    fn judge(&self, notes: &Notes, scan: fn(&Path) -> io::Result<wal::Scan>) -> Result<Disk> {
         let dir = self.wal_dir();
         let damaged = |identity, cause| Disk::Damaged { identity, cause };
-        Ok(match wal::scan(&dir).with_context(|| format!("cannot read the WAL in {dir:?}"))? {
+        Ok(match scan(&dir).with_context(|| format!("cannot read the WAL in {dir:?}"))? {
             wal::Scan::Whole(wal) if wal.is_blank() && has_founded(notes, wal.data.identity) => Disk::Empty,
             wal::Scan::Whole(wal) => Disk::Data(wal.data),
             wal::Scan::Damaged(cause) => damaged(wal::identity(&dir)?, cause),

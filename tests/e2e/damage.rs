@@ -65,6 +65,23 @@ fn damaged_or_removed_data_is_set_aside_and_two_copies_are_kept() {
 }
 
 #[test]
+fn damage_in_an_older_wal_file_is_found_after_one_failed_start() {
+    sandbox(|| {
+        let cluster = Spec::stateful_set().found(3);
+        let (pod, value) = (cluster.pod(2), "x".repeat(1 << 20));
+        let second_file = || {
+            let mut files = fs::read_dir(wal(&pod).parent().unwrap()).unwrap();
+            files.any(|file| file.unwrap().file_name().to_string_lossy().starts_with("0000000000000001-"))
+        };
+        while !second_file() {
+            eventually("a large value is written", || pod.put("large", &value));
+        }
+        is_replaced_after(&cluster, &pod, "fails its check", || flip_bytes(&wal(&pod), 1000));
+        assert!(pod.restarts() <= 1);
+    });
+}
+
+#[test]
 fn a_db_that_kills_etcd_is_set_aside() {
     sandbox(|| {
         let cluster = Spec::stateful_set().found(3);

@@ -76,9 +76,22 @@ pub fn identity(dir: &Path) -> io::Result<Option<Identity>> {
 /// Checks every record. A bad one at the very end is a torn write, which etcd repairs. One in the middle
 /// is damage, though etcd may "repair" that too, by cutting the log there.
 pub fn scan(dir: &Path) -> io::Result<Scan> {
+    scan_these(&segments(dir)?)
+}
+
+/// Checks only the last segment, if that tells where the log ends. It is the one that etcd might cut: over
+/// damage in another, etcd dies and changes nothing.
+pub fn skim(dir: &Path) -> io::Result<Scan> {
     let segments = segments(dir)?;
+    match scan_these(&segments[segments.len().saturating_sub(1)..])? {
+        Scan::Whole(wal) if wal.data.log.last_normal.index > 0 => Ok(Scan::Whole(wal)),
+        _ => scan_these(&segments),
+    }
+}
+
+fn scan_these(segments: &[PathBuf]) -> io::Result<Scan> {
     let (mut reader, mut tail) = (Reader::default(), None);
-    for path in &segments {
+    for path in segments {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         let end = reader.read(&file, size)?;
