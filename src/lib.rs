@@ -31,6 +31,7 @@ mod net;
 mod tls;
 
 mod files;
+mod runtime;
 
 mod plan;
 

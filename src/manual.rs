@@ -1,5 +1,8 @@
 //! Tests that keep the reference pages true.
 
+use std::fs;
+use std::path::Path;
+
 use crate::cluster::Hello;
 use crate::settings::options;
 
@@ -7,8 +10,8 @@ const SETTINGS: &str = include_str!("../docs/settings.md");
 const COMMANDS: &str = include_str!("../docs/commands.md");
 
 fn all_pages() -> String {
-    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
-    pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect()
+    let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+    pages.map(|page| fs::read_to_string(page.unwrap().path()).unwrap()).collect()
 }
 
 #[test]
@@ -51,6 +54,29 @@ fn every_exit_code_is_listed_by_name() {
         let lists =
             |row: &str| row.split('|').nth(1).is_some_and(|cell| cell.split(',').any(|n| n.trim() == code));
         assert!(COMMANDS.lines().any(|row| lists(row) && row.contains(name)), "{name}");
+    }
+}
+
+#[test]
+fn imports_run_down_the_map_of_the_code() {
+    let rows =
+        include_str!("../docs/development.md").lines().skip_while(|line| !line.starts_with("| In `src/`"));
+    let cells = rows.skip(2).map_while(|row| row.split('|').nth(1));
+    let parts: Vec<&str> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let name = |part: &str| part.trim_end_matches('/').trim_end_matches(".rs").to_owned();
+    assert_eq!((parts.first(), parts.last()), (Some(&"commands/"), Some(&"cluster/")));
+    for (rank, part) in parts.iter().enumerate() {
+        let code = code_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(part));
+        for above in parts[..rank].iter().map(|above| format!("crate::{}", name(above))) {
+            assert!(!code.contains(&above), "{part} uses {above}");
+        }
+    }
+}
+
+fn code_in(path: &Path) -> String {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| code_in(&entry.unwrap().path())).collect(),
+        Err(_a_file) => fs::read_to_string(path).unwrap(),
     }
 }
 

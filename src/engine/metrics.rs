@@ -9,9 +9,11 @@ use anyhow::Result;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::Engine;
 use crate::cluster::Url;
-use crate::net::{Page, lock};
+use crate::net::Page;
 use crate::plan::{Change, Step};
+use crate::runtime::lock;
 
 /// What has been done since the container started.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,8 +38,30 @@ pub struct Metrics {
     page: Option<Page>,
 }
 
+impl Engine {
+    pub(super) fn measure(&mut self) {
+        let Some(url) = self.setup.metrics_url.as_ref().filter(|_| self.role.speaks_for_the_pod()) else {
+            return;
+        };
+        self.readings.waiting = self.reporter.waiting().map(|wait| (wait.code(), self.last_progress));
+        self.readings.copies_set_aside = self.setup.volume.copies_set_aside();
+        if let Err(error) = self.metrics.show(url, self.readings.clone()) {
+            self.reporter.nuisance(&format!("there are no metrics: {error:#}"));
+        }
+    }
+
+    pub(super) fn count(&mut self, step: &Step) {
+        if !matches!(step, Step::Done(_)) {
+            self.readings.tally.count(step);
+        }
+        if let (Step::Launch(_), Some(process), Some(_)) = (step, &self.process, &self.setup.metrics_url) {
+            let _counts_begin_anew = self.setup.board.pin_tally(process, &self.readings.tally);
+        }
+    }
+}
+
 impl Tally {
-    pub fn count(&mut self, step: &Step) {
+    fn count(&mut self, step: &Step) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         self.last = Some((step.code().to_owned(), now));
         *self.steps.entry(step.code().to_owned()).or_default() += 1;
@@ -46,7 +70,7 @@ impl Tally {
 
 impl Metrics {
     /// Also takes the port, if that has not worked yet.
-    pub fn show(&mut self, url: &Url, readings: Readings) -> Result<()> {
+    fn show(&mut self, url: &Url, readings: Readings) -> Result<()> {
         *lock(&self.readings) = readings;
         if self.page.is_none() {
             let readings = self.readings.clone();

@@ -1,4 +1,4 @@
-//! The one loop: observe, plan one step, act, observe again. Retry and back-off stand here alone.
+//! The one loop: observe, plan one step, act, observe again. A step is retried here, and nowhere else.
 
 mod act;
 mod anchor;
@@ -54,6 +54,13 @@ pub enum Role {
     Anchor,
     /// It has no member and no data dir of its own.
     Handoff,
+}
+
+impl Role {
+    /// Whether the probes and the metrics show what it does.
+    fn speaks_for_the_pod(self) -> bool {
+        matches!(self, Self::Start | Self::Companion | Self::Anchor)
+    }
 }
 
 pub struct Engine {
@@ -183,22 +190,6 @@ impl Engine {
         decision
     }
 
-    fn measure(&mut self) {
-        let Some(url) = self
-            .setup
-            .metrics_url
-            .as_ref()
-            .filter(|_| matches!(self.role, Role::Start | Role::Companion | Role::Anchor))
-        else {
-            return;
-        };
-        self.readings.waiting = self.reporter.waiting().map(|wait| (wait.code(), self.last_progress));
-        self.readings.copies_set_aside = self.setup.volume.copies_set_aside();
-        if let Err(error) = self.metrics.show(url, self.readings.clone()) {
-            self.reporter.nuisance(&format!("there are no metrics: {error:#}"));
-        }
-    }
-
     /// Makes one attempt at a step, or waits a moment.
     async fn follow(&mut self, decision: Decision) -> Option<Outcome> {
         let result = match decision {
@@ -244,15 +235,6 @@ impl Engine {
         // On a starved CPU a look is slow, and looking again at once would starve etcd too.
         let breather = (self.facts.clock.looked * 2).min(waited / 4).min(BREATHER);
         sleep((waited / 50).max(breather).clamp(shortest, longest)).await;
-    }
-
-    fn count(&mut self, step: &Step) {
-        if !matches!(step, Step::Done(_)) {
-            self.readings.tally.count(step);
-        }
-        if let (Step::Launch(_), Some(process), Some(_)) = (step, &self.process, &self.setup.metrics_url) {
-            let _counts_begin_anew = self.setup.board.pin_tally(process, &self.readings.tally);
-        }
     }
 
     /// Beside etcd, the WAL's header is enough. All of it is checked after a failed start, and in a recovery.

@@ -16,8 +16,9 @@ use crate::cluster::{
 use crate::discovery::Finder;
 use crate::etcd::Etcd;
 use crate::kubernetes::Api;
-use crate::net::{Failure, Task, random};
+use crate::net::Failure;
 use crate::plan::{Claim, Decision};
+use crate::runtime::{Task, random};
 
 /// The plan also sees time pass, in steps of this size.
 const TICK: Duration = Duration::from_millis(25);

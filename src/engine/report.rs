@@ -113,11 +113,7 @@ impl Reporter {
     }
 
     fn publish(&mut self, progress: Progress) {
-        let Some(process) = self
-            .process
-            .as_ref()
-            .filter(|_| matches!(self.role, Role::Start | Role::Companion | Role::Anchor))
-        else {
+        let Some(process) = self.process.as_ref().filter(|_| self.role.speaks_for_the_pod()) else {
             return;
         };
         if progress != self.progress {

@@ -16,7 +16,8 @@ use tower::util::BoxCloneSyncService;
 use super::{Etcd, peer_port};
 use crate::cluster::text::tidy;
 use crate::cluster::{Address, ClusterId, Identity, MemberId, Position, Read, Roster, Status};
-use crate::net::{Failure, Task, lock};
+use crate::net::Failure;
+use crate::runtime::{Task, lock};
 
 #[derive(Clone, Debug)]
 pub enum Error {

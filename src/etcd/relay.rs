@@ -19,8 +19,9 @@ use tracing::{debug, info};
 use super::{Etcd, peer_port};
 use crate::cluster::{Address, Facts, MemberId, Route};
 use crate::net::http::Connection;
-use crate::net::{Failure, Task, within};
+use crate::net::{Failure, within};
 use crate::plan::relay::{self, Source};
+use crate::runtime::Task;
 
 /// etcd sends a link heartbeat every 1.7 s.
 const QUIET: Duration = Duration::from_secs(5);

@@ -17,7 +17,8 @@ use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::proto::rr::{Name, RData, Record, RecordType};
 use hickory_resolver::{Resolver, TokioResolver};
 
-use super::{Failure, host, lock, random, within};
+use super::{Failure, host, within};
+use crate::runtime::{lock, random};
 
 const QUERY: Duration = Duration::from_millis(700);
 const LOOKUP: Duration = Duration::from_secs(2);

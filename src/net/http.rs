@@ -8,8 +8,9 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use serde::de::DeserializeOwned;
 
-use super::{Dialer, Failure, Task};
+use super::{Dialer, Failure};
 use crate::cluster::Address;
+use crate::runtime::Task;
 
 /// The limit for any answer from a peer or from the Kubernetes API.
 pub const LARGEST_ANSWER: usize = 1 << 20;

@@ -8,7 +8,6 @@ mod page;
 
 use std::fmt;
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use dial::Dialer;
@@ -58,38 +57,4 @@ pub async fn within<T, E: From<Failure>>(
 ) -> Result<T, E> {
     let late = || Failure::Silent(format!("no answer within {}", humantime::format_duration(limit))).into();
     tokio::time::timeout(limit, call).await.unwrap_or_else(|_| Err(late()))
-}
-
-/// Ends a task when its owner is dropped.
-#[derive(Debug)]
-pub struct Task(tokio::task::JoinHandle<()>);
-
-impl Task {
-    pub fn spawn(work: impl Future<Output: Send> + Send + 'static) -> Self {
-        Self(tokio::spawn(async move { drop(work.await) }))
-    }
-
-    /// Ends the task, and waits until all that it holds is closed.
-    pub async fn end(mut self) {
-        self.0.abort();
-        let _cancelled = (&mut self.0).await;
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
-/// There is one thread, and a panic ends the process, so no lock is ever poisoned.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn random() -> u64 {
-    use ring::rand::{SystemRandom, generate};
-    // getrandom(2) cannot fail on any kernel that runs etcd, but a clock would still make IDs differ.
-    let clock = || std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-    generate(&SystemRandom::new()).map_or_else(|_| clock(), |random| u64::from_le_bytes(random.expose()))
 }

@@ -21,8 +21,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use super::Task;
 use crate::cluster::Url;
+use crate::runtime::Task;
 use crate::tls::Tls;
 
 const CONNECTIONS: usize = 256;

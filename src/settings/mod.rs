@@ -1,5 +1,6 @@
 //! Flags and variables, ours and etcd's, made into one checked value.
 
+mod discovery;
 mod etcd;
 pub mod etcd_args;
 pub mod etcd_config;

@@ -4,9 +4,10 @@ use std::net::IpAddr;
 
 use anyhow::{Context, Result, ensure};
 
+use super::discovery::{host_names, workload};
 use super::etcd::EtcdSettings;
+use super::static_pods;
 use super::variables::{Variables, list};
-use super::{policy, static_pods};
 use crate::cluster::text::{is_plain, join};
 use crate::cluster::{Discovery, Me, Url};
 use crate::net::host;
@@ -55,7 +56,7 @@ pub fn read(
     discovery: &Discovery,
     tls: (&Tls, &Tls),
 ) -> Result<Place> {
-    let host_name = policy::host_names(variables).into_iter().next().unwrap_or_default();
+    let host_name = host_names(variables).into_iter().next().unwrap_or_default();
     let by_default = match discovery {
         Discovery::Ordinals(set) => set.pod(set.ordinal),
         _ => host_name.clone(),
@@ -108,7 +109,7 @@ pub fn read(
     }
     let client =
         Port::read(etcd, &CLIENT, etcd.parse(CLIENT.advertise, urls)?.unwrap_or_default(), &host, tls.1)?;
-    let me = Me { workload: policy::workload(discovery), name, peer_urls: peer.advertised.clone() };
+    let me = Me { workload: workload(discovery), name, peer_urls: peer.advertised.clone() };
     Ok(Place { me, pod_ip, peer, client })
 }
 
