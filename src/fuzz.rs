@@ -57,13 +57,22 @@ pub const PARSERS: [Parser; 6] = [
     },
 ];
 
-/// The parser that `FUZZ_PARSER` names. Its sample is left in `FUZZ_CORPUS`.
 #[cfg(fuzzing)]
-pub fn chosen() -> &'static Parser {
-    let [name, corpus] = ["FUZZ_PARSER", "FUZZ_CORPUS"].map(|name| std::env::var(name).expect(name));
-    let parser = PARSERS.iter().find(|parser| parser.name == name).expect("a parser of that name");
-    std::fs::write(format!("{corpus}/sample"), (parser.sample)()).expect("the corpus is writable");
-    parser
+static CHOSEN: std::sync::LazyLock<Parser> = std::sync::LazyLock::new(|| {
+    let name = std::env::var("FUZZ_PARSER").expect("FUZZ_PARSER is set");
+    PARSERS.into_iter().find(|parser| parser.name == name).expect("a parser of that name")
+});
+
+/// Leaves a sample for the parser that `FUZZ_PARSER` names in `FUZZ_CORPUS`.
+#[cfg(fuzzing)]
+pub fn begin() {
+    let corpus = std::env::var("FUZZ_CORPUS").expect("FUZZ_CORPUS is set");
+    std::fs::write(format!("{corpus}/sample"), (CHOSEN.sample)()).expect("the corpus is writable");
+}
+
+#[cfg(fuzzing)]
+pub fn parse(bytes: &[u8]) {
+    (CHOSEN.parse)(bytes);
 }
 
 #[test]
