@@ -120,9 +120,17 @@ fn waits_for_a_snapshot_that_is_being_read() {
         let _writer = cluster.writer();
         // More than HTTP/2 lets etcd send ahead.
         fill_to(&pod, 16 * MIB);
-        let unread = eventually("a snapshot begins", || pod.call(async |etcd| etcd.snapshot().await));
-
+        pod.companion_process().signal(Signal::SIGSTOP);
         compact(&pod);
+        until("most is waste", || pod.status().is_ok_and(|s| s.raft_used_db_size() < s.db_size() / 4));
+        let unread = eventually("a snapshot begins", || {
+            pod.call(async |etcd| {
+                let mut stream = etcd.snapshot().await?;
+                stream.message().await.map(|_| stream)
+            })
+        });
+
+        pod.companion_process().signal(Signal::SIGCONT);
         pod.wait_for_reason_code("defrag-snapshot");
         assert!(!pod.log().contains(BEGINS));
 
