@@ -34,6 +34,10 @@ pub enum Holds {
     Damaged {
         identity: Option<Identity>,
     },
+    /// The data of a member whose own log has committed its removal. etcd cannot run on it.
+    Removed {
+        identity: Identity,
+    },
     /// A state that only a later release knows. It is not empty.
     #[serde(other)]
     Unknown,
@@ -51,6 +55,9 @@ impl Hello {
                     plan: note.plan,
                     withdrawn: note.withdrawn,
                 }
+            }
+            Disk::Data(data) if data.log.is_of_a_removed_member() && facts.notes.recovery.is_none() => {
+                Holds::Removed { identity: data.identity }
             }
             Disk::Data(data) => {
                 let note = facts.notes.recovery.as_ref();
@@ -98,6 +105,7 @@ impl fmt::Display for Holds {
             }
             Self::Data { identity, last, .. } => write!(f, "the data of {identity}, up to {last}"),
             Self::Damaged { .. } => f.write_str("damaged data"),
+            Self::Removed { identity } => write!(f, "the data of {identity}, which was removed"),
             Self::Unknown => f.write_str("a disk in a state that this release does not know"),
         }
     }

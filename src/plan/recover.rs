@@ -207,7 +207,7 @@ fn speaks_for(hello: &Hello, id: MemberId, name: &str) -> bool {
     match &hello.holds {
         Holds::Data { identity, .. } | Holds::Damaged { identity: Some(identity) } => identity.member == id,
         Holds::Empty { .. } | Holds::Damaged { identity: None } => hello.name == name,
-        Holds::Unknown => false,
+        Holds::Removed { .. } | Holds::Unknown => false,
     }
 }
 

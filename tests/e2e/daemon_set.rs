@@ -161,6 +161,8 @@ fn a_member_that_has_left_does_not_crash_loop_while_the_others_are_away() {
         let [stayed, left] = &cluster.pods();
         // With two voters, the removal is committed only once it is in this log too.
         left.delete();
+        // The next write takes that commit to the disk.
+        cluster.write(1);
         stayed.lose_node();
 
         left.create();

@@ -1,5 +1,5 @@
 use super::scene::*;
-use crate::cluster::{Disk, FirstStart, Holds, Position, Read, Recovery, RollCall, Voter};
+use crate::cluster::{Disk, FirstStart, Hello, Holds, Position, Read, Recovery, RollCall, Voter};
 use crate::plan::recover::{Refusal, amend, assess};
 
 fn recover(scene: &Scene, gone: &[&str]) -> Result<RollCall, Refusal> {
@@ -63,6 +63,18 @@ fn a_silent_voter_must_be_named_as_gone() {
         let voters = recover(&scene, &[name]).unwrap().voters;
         assert!(voters[2].gone && !voters[0].gone);
     }
+}
+
+/// The survivor lost power before it had written down that the removal was committed.
+#[test]
+fn a_member_that_knows_of_its_removal_is_no_survivor() {
+    let left = ordinals(1).with_log(10).with(|facts| {
+        let Disk::Data(data) = &mut facts.disk else { unreachable!() };
+        data.log.own_removal = Some(10);
+    });
+    let scene = survivor(2).holding(1, Hello::of(&left.facts).unwrap().holds);
+    assert_eq!(recover(&scene, &[]), Err(Refusal::Unaccounted(vec!["etcd-1".into()])));
+    assert!(recover(&scene, &["etcd-1"]).is_ok());
 }
 
 #[test]
