@@ -57,7 +57,15 @@ fn the_hook_keeps_the_member_in_all_but_a_scale_down() {
         cluster.settle(4);
 
         api.account.write("ca.crt", &api.identity.ca);
-        last.usher(&["prestop", "--prestop-timeout=60s"]).assert_says("remove etcd-3");
+        // The hook's first call meets a busy API.
+        last.companion_process().signal(Signal::SIGSTOP);
+        api.fail(Fault::Busy);
+        thread::scope(|scope| {
+            let hook = scope.spawn(|| last.usher(&["prestop", "--prestop-timeout=60s"]));
+            until("the hook is put off", || api.state().answered.contains(&(last.ip(), 429)));
+            api.heal();
+            hook.join().unwrap().assert_says("remove etcd-3");
+        });
         last.stop();
         cluster.settle(3);
         cluster.verify();
@@ -85,6 +93,7 @@ fn outlast(api: &Api, complaint: &str, mend: fn(&Api)) {
     let cluster = api.workload().found(4);
     let [first, .., last] = cluster.pods::<4>();
     let id = last.member_id();
+    first.wait_for_log("the Kubernetes API cannot be read");
 
     let said = last.delete().unwrap();
     said.assert_code(0).assert_says("staying a member").assert_says(complaint);
@@ -165,6 +174,7 @@ struct State {
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
     Hanging,
+    Busy,
     Forbidding,
 }
 
@@ -255,6 +265,8 @@ fn answer(mut socket: TcpStream, tls: Arc<ServerConfig>, state: &Mutex<State>) -
         401
     } else if fault == Some(Fault::Forbidding) {
         403
+    } else if fault == Some(Fault::Busy) {
+        429
     } else if head[0] != "GET /apis/apps/v1/namespaces/default/statefulsets/etcd HTTP/1.1" {
         404
     } else {
