@@ -154,7 +154,7 @@ impl Chaos {
         heal();
         for pod in (0..self.size).map(|ordinal| self.cluster.pod(ordinal)) {
             remount(&pod, &format!("rw,size={VOLUME_MIB}m"));
-            pod.processes().iter().for_each(|process| process.signal(Signal::SIGCONT));
+            pod.resume();
         }
         self.create_missing();
         self.cluster.settle(self.size);

@@ -42,7 +42,6 @@ struct Faults {
     without_ptr: Vec<String>,
     /// Pairs of the asking pod and the pod that it is not told of.
     hidden_from: Vec<(String, String)>,
-    frozen: HashMap<String, Vec<Record>>,
     extra: Vec<Record>,
 }
 
@@ -76,12 +75,6 @@ impl Dns {
         self.faults.hidden_from.retain(|(_, id)| id != pod.id());
     }
 
-    /// This pod keeps getting the answers of this moment.
-    pub fn freeze_for(&mut self, asker: &Pod) {
-        let view = self.view(Some(asker.id()));
-        self.faults.frozen.insert(asker.id().to_owned(), view);
-    }
-
     /// Lists an endpoint that is not there, or is somebody else's, behind the cluster's Service.
     pub fn add_stale(&mut self, cluster: &Cluster, host: Option<&str>, address: Address) {
         let spec = cluster.spec();
@@ -113,9 +106,6 @@ impl Dns {
 
     fn view(&self, asker: Option<&str>) -> Vec<Record> {
         let faults = &self.faults;
-        if let Some(frozen) = asker.and_then(|asker| faults.frozen.get(asker)) {
-            return frozen.clone();
-        }
         let mut records = faults.extra.clone();
         for endpoint in &self.endpoints {
             let pod = &endpoint.pod;

@@ -32,7 +32,7 @@ pub use files::Files;
 pub use network::{Address, Family};
 pub use nix::sys::signal::Signal;
 pub use output::Output;
-pub use partition::{block, block_port, heal, isolate, partition};
+pub use partition::{block, heal, isolate};
 pub use pki::{Ca, Identity};
 pub use pod::Pod;
 pub use sandbox::{sandbox, sandbox_with};

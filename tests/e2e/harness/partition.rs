@@ -15,23 +15,12 @@ static FIREWALL: Mutex<Firewall> = Mutex::new(Firewall { faults: Vec::new(), pod
 /// Cuts these pods off from all others, present and future. They still reach each other.
 pub fn isolate(pods: &[&Pod]) {
     let (inside, outside) = (Side::Only(ids(pods)), Side::AllBut(ids(pods)));
-    add(vec![Fault::new(&inside, &outside, SERVER_PORTS), Fault::new(&outside, &inside, SERVER_PORTS)]);
-}
-
-/// Cuts the two groups off from each other. Other pods still reach both.
-pub fn partition(left: &[&Pod], right: &[&Pod]) {
-    block(left, right);
-    block(right, left);
+    add(vec![Fault::new(&inside, &outside), Fault::new(&outside, &inside)]);
 }
 
 /// A one-way fault: connections that `from` opens to `to` go silent, and those that `to` opens still work.
 pub fn block(from: &[&Pod], to: &[&Pod]) {
-    add(vec![Fault::new(&Side::Only(ids(from)), &Side::Only(ids(to)), SERVER_PORTS)]);
-}
-
-/// Like [`block`], for one port.
-pub fn block_port(from: &[&Pod], to: &[&Pod], port: u16) {
-    add(vec![Fault::new(&Side::Only(ids(from)), &Side::Only(ids(to)), &port.to_string())]);
+    add(vec![Fault::new(&Side::Only(ids(from)), &Side::Only(ids(to)))]);
 }
 
 /// Ends every fault.
@@ -55,8 +44,8 @@ pub(super) fn forget(pod: &str) {
 }
 
 fn add(faults: Vec<Fault>) {
-    for Fault { from, to, ports } in &faults {
-        report::event("network", format_args!("{from:?} cannot dial {to:?} on {ports}"));
+    for Fault { from, to } in &faults {
+        report::event("network", format_args!("{from:?} cannot dial {to:?}"));
     }
     let mut firewall = FIREWALL.lock().unwrap();
     firewall.faults.extend(faults);
@@ -85,12 +74,11 @@ impl Side {
 struct Fault {
     from: Side,
     to: Side,
-    ports: String,
 }
 
 impl Fault {
-    fn new(from: &Side, to: &Side, ports: &str) -> Self {
-        Self { from: from.clone(), to: to.clone(), ports: ports.to_owned() }
+    fn new(from: &Side, to: &Side) -> Self {
+        Self { from: from.clone(), to: to.clone() }
     }
 }
 
@@ -113,10 +101,11 @@ impl Firewall {
     fn table(&self, pod: &String, family: &str, ip: fn(Address) -> String) -> String {
         let mut rules = String::new();
         for (other, (address, _)) in self.pods.iter().filter(|(other, _)| *other != pod) {
-            for Fault { from, to, ports } in &self.faults {
+            for Fault { from, to } in &self.faults {
                 for (end, dialler, dialled) in [("dport", other, pod), ("sport", pod, other)] {
                     if from.has(dialler) && to.has(dialled) {
-                        writeln!(rules, "{family} saddr {} tcp {end} {ports} drop", ip(*address)).unwrap();
+                        writeln!(rules, "{family} saddr {} tcp {end} {SERVER_PORTS} drop", ip(*address))
+                            .unwrap();
                     }
                 }
             }
