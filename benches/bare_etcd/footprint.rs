@@ -26,11 +26,13 @@ pub fn idle_companion() {
     let race = Race::founded(Entry::Usher, Spec::stateful_set());
     let (pod, seconds) = (race.follower(), crate::setting("BENCH_IDLE", 60));
     let companion = pod.companion_process().pid;
+    let resident = || memory_of(companion, "Rss:");
     thread::sleep(SETTLES);
-    let (memory, index) = (resident(companion), pod.status().unwrap().raft_index());
+    let (memory, index) = (resident(), pod.status().unwrap().raft_index());
     let [share] = share_of_a_core([companion], Duration::from_secs(seconds));
-    row("The idle companion: resident memory", "MB", resident(companion), None);
-    row(&format!("Its growth in {seconds} s"), "kB", (resident(companion) - memory) * 1e3, None);
+    row("The idle companion: resident memory", "MB", resident(), None);
+    row("The part that is not the binary's shared pages", "MB", memory_of(companion, "Anonymous:"), None);
+    row(&format!("Its growth in {seconds} s"), "kB", (resident() - memory) * 1e3, None);
     row("Its share of a core", "%", share, None);
     row("Raft entries in that time", "entries", (pod.status().unwrap().raft_index() - index) as f64, None);
 }
@@ -69,8 +71,8 @@ pub fn share_of_a_core<const N: usize>(processes: [Pid; N], time: Duration) -> [
     std::array::from_fn(|n| (nanoseconds(processes[n]) - before[n]) / began.elapsed().as_nanos() as f64 * 1e2)
 }
 
-fn resident(pid: Pid) -> f64 {
-    number(pid, "smaps_rollup", "Rss:") * 1024.0 / 1e6
+fn memory_of(pid: Pid, kind: &str) -> f64 {
+    number(pid, "smaps_rollup", kind) * 1024.0 / 1e6
 }
 
 fn number(pid: Pid, file: &str, label: &str) -> f64 {
