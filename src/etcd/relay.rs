@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use futures_util::future::join_all;
 use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -17,7 +18,7 @@ use tokio::time::sleep;
 use tracing::{debug, info};
 
 use super::{Etcd, peer_port};
-use crate::cluster::{Address, Facts, MemberId, Route};
+use crate::cluster::{Address, Facts, Identity, MemberId, Route};
 use crate::net::http::Connection;
 use crate::net::{Failure, within};
 use crate::plan::relay::{self, Source};
@@ -45,12 +46,13 @@ impl Relay {
         let sources = relay::sources(facts);
         // etcd's list grows while it replays its log. Fewer candidates are no reason to break a stream.
         let covers = |old: &Source, new: &Source| {
-            old.address == new.address && new.candidates.iter().all(|id| old.candidates.contains(id))
+            (&old.address, old.both_ways) == (&new.address, new.both_ways)
+                && new.candidates.iter().all(|id| old.candidates.contains(id))
         };
         self.0
             .retain(|(old, _)| relay::is_undecided(facts, old) || sources.iter().any(|new| covers(old, new)));
         for source in sources {
-            if !self.0.iter().any(|(old, _)| covers(old, &source)) {
+            if self.0.iter().all(|(old, _)| old.address != source.address) {
                 self.0.push((source.clone(), Task::spawn(run(etcd.clone(), source))));
             }
         }
@@ -61,25 +63,50 @@ impl Relay {
     }
 }
 
+/// One direction of a link between two members.
+struct Leg<'a> {
+    from: &'a Address,
+    /// Who may be there.
+    senders: &'a [MemberId],
+    to: &'a Address,
+    receiver: Identity,
+}
+
 async fn run(etcd: Arc<Etcd>, source: Source) {
-    info!("relaying raft messages from {}, which etcd cannot reach by its member list", source.address.url);
+    let Source { address, candidates, own, both_ways } = &source;
+    let way = if *both_ways { "from and to" } else { "from" };
+    info!("relaying raft messages {way} {}, which etcd cannot reach by its member list", address.url);
+    let (here, me) = (&Address { url: address.url.clone(), route: Route::Local }, &[own.member]);
+    let mut legs = vec![Leg { from: address, senders: candidates, to: here, receiver: *own }];
+    if let (true, [member]) = (both_ways, &candidates[..]) {
+        legs.push(Leg {
+            from: here,
+            senders: me,
+            to: address,
+            receiver: Identity { member: *member, ..*own },
+        });
+    }
+    join_all(legs.iter().map(|leg| carry(&etcd, leg))).await;
+}
+
+async fn carry(etcd: &Arc<Etcd>, leg: &Leg<'_>) {
     loop {
-        if let Err(failure) = pump(&etcd, &source).await {
-            debug!("the relay from {} broke off: {failure}", source.address.url);
+        if let Err(failure) = pump(etcd, leg).await {
+            debug!("the relay for {} broke off: {failure}", leg.from.url);
         }
         sleep(RETRY).await;
     }
 }
 
-async fn pump(etcd: &Arc<Etcd>, source: &Source) -> Result<(), Failure> {
-    let own = Address { url: source.address.url.clone(), route: Route::Local };
-    let mut sink = within(QUIET, Connection::open(&etcd.peer_port, &own)).await?;
+async fn pump(etcd: &Arc<Etcd>, leg: &Leg<'_>) -> Result<(), Failure> {
+    let mut sink = within(QUIET, Connection::open(&etcd.peer_port, leg.to)).await?;
     let version = within(QUIET, peer_port::version(&mut sink)).await?;
-    let sender = |from: MemberId| Sender([source.own.cluster.to_string(), version.clone(), from.to_string()]);
+    let sender =
+        |from: MemberId| Sender([leg.receiver.cluster.to_string(), version.clone(), from.to_string()]);
 
-    let mut tap = within(QUIET, Connection::open(&etcd.peer_port, &source.address)).await?;
+    let mut tap = within(QUIET, Connection::open(&etcd.peer_port, leg.from)).await?;
     let (peer, mut stream) =
-        within(QUIET, attach(&mut tap, source, &sender(source.own.member).headers())).await?;
+        within(QUIET, attach(&mut tap, leg, &sender(leg.receiver.member).headers())).await?;
     let (peer, mut buffer, mut proposals) = (sender(peer), BytesMut::new(), JoinSet::new());
     loop {
         for (kind, message) in messages(&mut buffer)? {
@@ -87,15 +114,14 @@ async fn pump(etcd: &Arc<Etcd>, source: &Source) -> Result<(), Failure> {
             if kind != PROPOSAL {
                 // etcd closes a connection that is idle for 5 s, as one between two followers is.
                 if peer.post(&mut sink, message.clone()).await.is_err() {
-                    sink = within(POST, Connection::open(&etcd.peer_port, &own)).await?;
+                    sink = within(POST, Connection::open(&etcd.peer_port, leg.to)).await?;
                     peer.post(&mut sink, message).await?;
                 }
             } else if proposals.len() < PROPOSALS {
                 // etcd holds a proposal until it has a leader, and the votes must not queue behind it.
-                let (etcd, own, peer) = (etcd.clone(), own.clone(), peer.clone());
+                let (etcd, to, peer) = (etcd.clone(), leg.to.clone(), peer.clone());
                 proposals.spawn(async move {
-                    peer.post(&mut within(POST, Connection::open(&etcd.peer_port, &own)).await?, message)
-                        .await
+                    peer.post(&mut within(POST, Connection::open(&etcd.peer_port, &to)).await?, message).await
                 });
             }
         }
@@ -128,11 +154,11 @@ impl Sender {
 /// A member opens its stream only to a request that names it, which also shows who it is.
 async fn attach(
     tap: &mut Connection,
-    source: &Source,
+    leg: &Leg<'_>,
     headers: &[(&str, &str)],
 ) -> Result<(MemberId, Incoming), Failure> {
-    let path = format!("/raft/stream/message/{}", source.own.member);
-    for candidate in &source.candidates {
+    let path = format!("/raft/stream/message/{}", leg.receiver.member);
+    for candidate in leg.senders {
         let to = candidate.to_string();
         let headers = [headers, &[("X-Raft-To", &to)]].concat();
         let response = tap.send(Method::GET, &path, &headers, Bytes::new()).await?;

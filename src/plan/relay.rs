@@ -1,6 +1,6 @@
 //! Which peers this pod's etcd cannot dial, although they run.
 
-use crate::cluster::{Address, Answer, Facts, Identity, MemberId, Peer, Route};
+use crate::cluster::{Address, Answer, Facts, Identity, MemberId, Peer, Read, Route};
 
 /// A peer whose raft messages are to be fetched for this pod's etcd.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -9,6 +9,8 @@ pub struct Source {
     /// Who may be there. A member without quorum does not say.
     pub candidates: Vec<MemberId>,
     pub own: Identity,
+    /// This pod's messages are carried to that peer too.
+    pub both_ways: bool,
 }
 
 /// A look that is unfinished, or times out, is no reason to end a relay that works.
@@ -22,6 +24,11 @@ pub fn sources(facts: &Facts) -> Vec<Source> {
     let by_address = facts.policy.discovery.is_by_address();
     // If this pod has moved, another may stand at a third one's old URL, and only seem to be in place.
     let i_moved = local.roster.get(own.member).is_some_and(|me| !me.is_at_any(&facts.me.peer_urls));
+    // The others relay nothing from a member that is in place. But after its last node vanished, their etcd
+    // may hang on the old stream for minutes (3.5), and their DNS may be stale too.
+    let seat = facts.backed(own.cluster).and_then(|backed| backed.roster.get(own.member));
+    let is_left_out = matches!(local.read, Read::Failed(_))
+        && seat.is_some_and(|me| !me.learner && me.is_at_any(&facts.me.peer_urls));
     let others = local.roster.iter().filter(|member| member.id != own.member);
     let source = |address: &Address, id: Option<MemberId>| {
         let in_place = local.roster.at(&address.url).map(|member| member.id);
@@ -35,7 +42,8 @@ pub fn sources(facts: &Facts) -> Vec<Source> {
                 ids.filter(|other| Some(*other) != in_place && id.is_none_or(|id| id == *other)).collect()
             }
         };
-        (!candidates.is_empty()).then(|| Source { address: address.clone(), candidates, own })
+        let both_ways = is_left_out && facts.is_complete() && candidates.len() == 1;
+        (!candidates.is_empty()).then(|| Source { address: address.clone(), candidates, own, both_ways })
     };
     facts
         .running_in(own.cluster)

@@ -53,6 +53,24 @@ fn every_address_changes_and_then_a_minority_never_returns() {
     });
 }
 
+/// A blocked port stands in for etcd's stream to a vanished node, which can hang for minutes.
+#[test]
+fn a_member_that_missed_its_peers_move_catches_up_though_they_do_not_dial_it() {
+    sandbox(|| {
+        let cluster = Spec::daemon_set().found(3);
+        let [a, b, behind] = &cluster.pods();
+        cluster.lose_power();
+        cluster.create(0..2);
+        settle_in_place(&cluster, 3);
+
+        block(&[a, b], &[behind]);
+        behind.create_at(behind.address());
+        cluster.settle(3);
+        assert!(behind.log().contains("relaying raft messages from and to"));
+        cluster.verify();
+    });
+}
+
 #[test]
 fn members_come_back_at_each_others_addresses() {
     sandbox(|| {

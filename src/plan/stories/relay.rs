@@ -46,6 +46,23 @@ fn a_moved_peer_that_says_who_it_is_is_the_only_candidate() {
 }
 
 #[test]
+fn a_voter_that_the_quorum_has_in_place_and_does_not_hear_is_relayed_both_ways() {
+    let ways = |scene: Scene| sources(&scene.facts).iter().map(|source| source.both_ways).collect::<Vec<_>>();
+    let behind = member(dns).registered_at(1, 7).stranded([0]).registered_at(1, 1);
+    assert_eq!(ways(behind.clone().serving([1, 2])), [true]);
+    assert_eq!(ways(behind.clone().stranded([1, 2])), [false], "without quorum, the peer relays too");
+    assert_eq!(
+        ways(behind.clone().registered_at(0, 8).serving([1, 2])),
+        [false],
+        "as it does from a moved one"
+    );
+    assert_eq!(ways(behind.where_member(0, |me| me.learner = true).serving([1, 2])), [false]);
+    assert_eq!(ways(member(dns).registered_at(1, 7).serving(0..3)), [false]);
+    let detoured = member(ordinals).stranded([0]).serving([1, 2]).by_detour(1);
+    assert_eq!((ways(detoured.clone()), ways(detoured.pending(3))), (vec![true], vec![false]));
+}
+
+#[test]
 fn pods_that_have_swapped_addresses_only_seem_to_be_in_place() {
     let scene = member(dns).registered_at(1, 2).registered_at(2, 1);
     assert_eq!(relayed(scene.serving(0..3)), ["10.0.0.1: a1", "10.0.0.2: a2"]);
