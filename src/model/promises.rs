@@ -274,7 +274,7 @@ impl World {
                 }
                 Err(Wait::Retired) => is_member,
                 Err(Wait::Removed) => is_member,
-            Err(_) => true,
+                Err(_) => true,
             }
     }
 

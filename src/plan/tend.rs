@@ -7,7 +7,7 @@ use crate::cluster::{Backed, Discovery, Facts, Member, MemberId, Url};
 
 /// Cluster DNS may give a restarted pod's last address for 30 s, and a peer may need the relay for as long.
 const STALE_DNS: Duration = Duration::from_secs(40);
-/// An etcd that has lived this long did not die over its data.
+/// An etcd that has loaded, and lived this long, did not die over its data.
 const SURVIVED: Duration = Duration::from_secs(10);
 
 /// Housekeeping in this pod alone. One that fails holds up no other.
@@ -26,11 +26,12 @@ pub enum Chore {
 pub fn chores(facts: &Facts) -> Vec<Chore> {
     let Some(own) = facts.disk.identity() else { return Vec::new() };
     let healthy = facts.local().is_some_and(|local| local.read.shows_quorum());
+    let has_survived = facts.local().is_some() && facts.clock.waited >= SURVIVED;
     let due = [
         (facts.notes.first_start.is_some(), Chore::DropFirstStart),
         (true, Chore::WriteMemberId(own.member)),
         (facts.local().is_some(), Chore::NoteAnswered),
-        (facts.notes.strikes > 0 && (healthy || facts.clock.waited >= SURVIVED), Chore::ClearStrikes),
+        (facts.notes.strikes > 0 && (healthy || has_survived), Chore::ClearStrikes),
         (facts.notes.recovery.is_some() && healthy, Chore::DropRecovery),
         (facts.permit && healthy, Chore::DropPermit),
     ];

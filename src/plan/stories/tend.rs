@@ -169,6 +169,7 @@ fn a_wal_spends_the_first_starts_note() {
 #[test]
 fn the_permit_and_a_recovery_end_only_with_quorum() {
     let due = |scene: Scene| chores(&scene.with(untidy).facts).split_off(2);
+    assert_eq!(due(voter(dns).waited(10)), [], "it may still be loading");
     assert_eq!(due(voter(dns).stranded([0])), [Chore::NoteAnswered]);
     assert_eq!(due(voter(dns).stranded([0]).waited(10)), [Chore::NoteAnswered, Chore::ClearStrikes]);
     assert_eq!(
