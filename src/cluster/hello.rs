@@ -37,6 +37,7 @@ pub enum Holds {
     /// The data of a member whose own log has committed its removal. etcd cannot run on it.
     Removed {
         identity: Identity,
+        last: Position,
     },
     /// A state that only a later release knows. It is not empty.
     #[serde(other)]
@@ -57,7 +58,7 @@ impl Hello {
                 }
             }
             Disk::Data(data) if data.log.is_of_a_removed_member() && facts.notes.recovery.is_none() => {
-                Holds::Removed { identity: data.identity }
+                Holds::Removed { identity: data.identity, last: data.log.last }
             }
             Disk::Data(data) => {
                 let note = facts.notes.recovery.as_ref();
@@ -105,7 +106,7 @@ impl fmt::Display for Holds {
             }
             Self::Data { identity, last, .. } => write!(f, "the data of {identity}, up to {last}"),
             Self::Damaged { .. } => f.write_str("damaged data"),
-            Self::Removed { identity } => write!(f, "the data of {identity}, which was removed"),
+            Self::Removed { identity, last } => write!(f, "the data of the removed {identity}, up to {last}"),
             Self::Unknown => f.write_str("a disk in a state that this release does not know"),
         }
     }

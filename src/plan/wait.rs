@@ -350,7 +350,7 @@ impl fmt::Display for Wait {
             Self::Removed => write!(
                 f,
                 "this member's log holds its own removal, and no quorum has confirmed that yet. Bring the \
-                 other members back"
+                 other members back. If they are, and have no quorum, run `etcd-usher recover` in one of them"
             ),
             Self::OldEtcd(version) => {
                 write!(
