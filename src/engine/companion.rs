@@ -57,7 +57,7 @@ impl Engine {
         self.do_these(tend::chores(&self.facts));
         // Kubernetes throws away what the hook says, so nobody else could tell.
         if let Lookup::Failed(error) = &self.facts.replicas {
-            self.reporter.nuisance(&format!(
+            self.reporter.nuisance("api", &format!(
                 "the Kubernetes API cannot be read, so a scale-down would leave its members behind: {error}"
             ));
         }
@@ -66,7 +66,7 @@ impl Engine {
     pub(super) fn do_these(&mut self, chores: Vec<Chore>) {
         for chore in chores {
             if let Err(error) = self.do_chore(chore) {
-                self.reporter.nuisance(&format!("{error:#}"));
+                self.reporter.nuisance("chore", &format!("{error:#}"));
             }
         }
     }

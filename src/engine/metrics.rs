@@ -46,7 +46,7 @@ impl Engine {
         self.readings.waiting = self.reporter.waiting().map(|wait| (wait.code(), self.last_progress));
         self.readings.copies_set_aside = self.setup.volume.copies_set_aside();
         if let Err(error) = self.metrics.show(url, self.readings.clone()) {
-            self.reporter.nuisance(&format!("there are no metrics: {error:#}"));
+            self.reporter.nuisance("metrics", &format!("there are no metrics: {error:#}"));
         }
     }
 

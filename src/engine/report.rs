@@ -86,8 +86,8 @@ impl Reporter {
     }
 
     /// Something that failed, and that holds nothing up.
-    pub fn nuisance(&mut self, line: &str) {
-        if self.is_news("nuisance", line) {
+    pub fn nuisance(&mut self, kind: &'static str, line: &str) {
+        if self.is_news(kind, line) {
             warn!("{line}");
         }
     }
@@ -118,7 +118,7 @@ impl Reporter {
         };
         if progress != self.progress {
             if let Err(error) = self.board.pin_progress(process, &progress) {
-                self.nuisance(&format!("the probes cannot be told what goes on: {error:#}"));
+                self.nuisance("board", &format!("the probes cannot be told what goes on: {error:#}"));
             }
             self.progress = progress;
         }

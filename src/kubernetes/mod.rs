@@ -66,7 +66,8 @@ impl Api {
             let mut connection = Connection::open(&dialer, &Address::from(url)).await?;
             connection.get(&path, &[("Authorization", &bearer), ("Accept", "application/json")]).await
         };
-        let reply = within(ANSWER, get).await?;
+        // A server that restarts or sheds load hangs up as one would that refuses a certificate.
+        let reply = within(ANSWER, get).await.map_err(Failure::silent)?;
         if reply.status != StatusCode::OK {
             let why = format!("it answers {} for StatefulSet {}", reply.status, self.stateful_set);
             let is_busy = reply.status == StatusCode::TOO_MANY_REQUESTS || reply.status.is_server_error();

@@ -6,16 +6,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_ok;
+use humantime::format_duration;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsConnector;
 
-use super::{Dns, Failure, host, within};
+use super::{Dns, Failure, host};
 use crate::cluster::{Address, Route, Url};
 use crate::tls::{self, Tls};
 
+/// It includes the lookup, so that it ends before a caller's deadline and can tell what has failed.
 const CONNECT: Duration = Duration::from_millis(1500);
+const LEAST_CONNECT: Duration = Duration::from_millis(250);
 
 pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
@@ -85,22 +89,26 @@ impl Dialer {
     }
 
     async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
+        let began = Instant::now();
         let addresses = self.resolve(host).await?;
         if addresses.is_empty() {
             return Err(Failure::Unreachable(addresses, "it is not in DNS".into()));
         }
+        let unreachable = |why: String| Failure::Unreachable(addresses.clone(), why);
         let attempts =
             addresses.iter().map(|address| Box::pin(TcpStream::connect(SocketAddr::new(*address, port))));
         let first = async {
             select_ok(attempts).await.map_err(|error| match error.kind() {
                 io::ErrorKind::ConnectionRefused => Failure::Closed,
-                _ => Failure::silent(error),
+                _ => unreachable(error.to_string()),
             })
         };
-        let (tcp, _others) = within(CONNECT, first).await.map_err(|failure| match failure {
-            Failure::Silent(why) => Failure::Unreachable(addresses.clone(), why),
-            closed => closed,
-        })?;
+        let (tcp, _others) = match timeout_at((began + CONNECT).max(Instant::now() + LEAST_CONNECT), first)
+            .await
+        {
+            Ok(connected) => connected?,
+            Err(_late) => return Err(unreachable(format!("no answer within {}", format_duration(CONNECT)))),
+        };
         tcp.set_nodelay(true).map_err(Failure::silent)?;
         Ok(tcp)
     }

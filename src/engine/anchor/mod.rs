@@ -136,7 +136,7 @@ impl Engine {
         if anchor::should_adopt(&pod)
             && let Err(error) = self.adopt(anchor)
         {
-            self.reporter.nuisance(&format!("{error:#}"));
+            self.reporter.nuisance("chore", &format!("{error:#}"));
         }
         let decision = self.look(|facts| anchor::plan(facts, &pod)).await;
         // kubelet starts etcd when it likes, and the disk was read before the look.
