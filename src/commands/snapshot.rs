@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::exit::{Exit, Fatal, OrExit};
 use super::log::print;
@@ -66,6 +66,9 @@ async fn save(client: &Client<'_>, folder: &Folder, keep: Option<usize>) -> Resu
     copy(client, &mut draft).await?;
     let path = folder.publish(draft)?;
     print(path.display());
+    if let Some(newest) = folder.newest()?.filter(|newest| *newest != path) {
+        warn!("{newest:?} counts as newer, so a restore would take that. If a clock was wrong, delete it");
+    }
     for old in keep.map_or(Ok(Vec::new()), |keep| folder.thin(keep, &path))? {
         info!("deleted {old:?}");
     }

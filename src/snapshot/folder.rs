@@ -40,9 +40,10 @@ impl Folder {
         Ok(path)
     }
 
-    /// Deletes all but `keep` of the snapshots that have our kind of name, and never the one just made.
+    /// Deletes our snapshots from before the one just made, so that `keep` remain with it. A later one is
+    /// another run's, which would delete this one in turn.
     pub fn thin(&self, keep: usize, just_made: &Path) -> Result<Vec<PathBuf>> {
-        let older = self.files(is_ours)?.into_iter().rev().filter(|path| path != just_made);
+        let older = self.files(is_ours)?.into_iter().rev().filter(|path| path.as_path() < just_made);
         older.skip(keep.saturating_sub(1)).map(|path| files::remove(&path).map(|()| path)).collect()
     }
 

@@ -79,6 +79,12 @@ fn saves_whole_private_files_and_keeps_the_newest() {
         assert_eq!(backups.path().join(&third).metadata().unwrap().permissions().mode() & 0o777, 0o600);
         is_whole(&format!("{BACKUPS}/{third}"));
 
+        // As from a run beside this one, or from a node whose clock is ahead.
+        let later = "etcd-29990101T000000.000Z.db";
+        backups.write(later, "");
+        reaching_a_member(|| pod.usher(&["snapshot", BACKUPS, "--keep=1"])).assert_says("counts as newer");
+        assert!(matches!(&names_in(backups.path())[..], [_, new, kept] if *new > third && kept == later));
+
         let piped = reaching_a_member(|| pod.exec(&["sh", "-c", "etcd-usher snapshot - > /tmp/piped"]));
         assert!(!piped.assert_code(0).says("\r"), "progress is for terminals");
         is_whole("/tmp/piped");
