@@ -32,7 +32,7 @@ pub fn restart_with_a_silent_peer() {
     let races = both_founded();
     let silent = races.each_ref().map(Race::follower);
     isolate(&silent.each_ref());
-    compare("The same with a silent peer", "ms", &[0, 1], |side| {
+    compare("One restarts in place, with a silent peer", "ms", &[0, 1], |side| {
         let cluster = &races[*side].cluster;
         let passed_over = [silent[*side].ordinal(), cluster.leader().ordinal()];
         let pod = cluster.pod((0..3).find(|ordinal| !passed_over.contains(ordinal)).unwrap());
@@ -43,7 +43,7 @@ pub fn restart_with_a_silent_peer() {
     verify(&races);
 }
 
-/// A recent snapshot leaves etcd little to replay, while `start` still checks the whole WAL.
+/// The WAL has as many files as etcd keeps, and a recent snapshot leaves it little to replay.
 pub fn restart_with_much_data() {
     const SEGMENTS_KEPT: usize = 5;
     let race = Race::founded(Entry::Usher, Spec::stateful_set().env("ETCD_SNAPSHOT_COUNT", "1000"));
@@ -56,7 +56,7 @@ pub fn restart_with_much_data() {
         let names = fs::read_dir(pod.data_dir().join("member/wal")).unwrap().map(|file| file.unwrap().path());
         names.filter(|name| name.extension().is_some_and(|kind| kind == "wal")).count() == SEGMENTS_KEPT
     });
-    compare("The same with a 1 GB db and a full WAL", "ms", &BOTH, |entry| {
+    compare("One restarts, with a 1 GB db and a full WAL", "ms", &BOTH, |entry| {
         pod.lose_node();
         race.switch(&pod, *entry);
         race.start(std::slice::from_ref(&pod), 3)

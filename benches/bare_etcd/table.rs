@@ -6,7 +6,7 @@ use std::sync::Once;
 pub fn show(row: &str) {
     static HEAD: Once = Once::new();
     HEAD.call_once(|| {
-        println!("| Work | etcd-usher | Bare etcd | Difference | Ratio |\n|---|---|---|---|---|")
+        println!("| Work | etcd-usher | Bare etcd, or etcdctl | Difference | Ratio |\n|---|---|---|---|---|")
     });
     println!("{row}");
 }

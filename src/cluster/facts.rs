@@ -134,6 +134,12 @@ impl Facts {
         self.peers.iter().find(|peer| peer.is_local())?.running()
     }
 
+    /// Whether this pod's own etcd has its member at another URL than the pod's.
+    pub fn has_moved(&self) -> bool {
+        let seat = self.disk.identity().and_then(|own| self.local()?.roster.get(own.member));
+        seat.is_some_and(|me| !me.is_at_any(&self.me.peer_urls))
+    }
+
     pub fn running(&self) -> impl Iterator<Item = (&Peer, &Running)> + Clone {
         self.peers.iter().filter_map(|peer| Some((peer, peer.running()?)))
     }

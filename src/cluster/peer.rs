@@ -20,6 +20,13 @@ pub enum Route {
     Local,
 }
 
+impl Address {
+    /// This pod's own port, whose certificate is for this URL.
+    pub fn local(url: &Url) -> Self {
+        Self { url: url.clone(), route: Route::Local }
+    }
+}
+
 impl From<Url> for Address {
     fn from(url: Url) -> Self {
         Self { url, route: Route::Direct }

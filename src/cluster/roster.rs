@@ -18,6 +18,11 @@ pub struct Member {
 }
 
 impl Member {
+    /// Its name, or its ID until it has one.
+    pub fn label(&self) -> String {
+        if self.name.is_empty() { self.id.to_string() } else { self.name.clone() }
+    }
+
     pub fn is_at_any(&self, urls: &[Url]) -> bool {
         self.peer_urls.iter().any(|url| urls.contains(url))
     }

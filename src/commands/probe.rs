@@ -5,7 +5,7 @@ use tokio::time::{Instant, timeout_at};
 use super::cli::Probe;
 use super::exit::Exit;
 use super::log::print;
-use crate::cluster::{Address, Read, Route};
+use crate::cluster::{Address, Read};
 use crate::etcd::{self, Etcd};
 use crate::launch::{Process, Progress};
 use crate::net::within;
@@ -39,14 +39,14 @@ async fn judge(settings: &Settings, process: Option<&Process>, kind: Probe, dead
     let etcd = setup.etcd(false);
     match kind {
         Probe::Ready => {
-            let local = Address { url: etcd.client_url.clone(), route: Route::Local };
+            let local = Address::local(&etcd.client_url);
             let (read, alarms) =
                 if launched { read(&etcd, &local, deadline).await } else { (Read::Pending, Vec::new()) };
             probe::ready(&situation, &read, &alarms, settings.ordered_ready)
         }
         Probe::Live if settings.manifest.is_some() => probe::live_beside_static_pod(),
         Probe::Live => {
-            let local = Address { url: setup.me.url().clone(), route: Route::Local };
+            let local = Address::local(setup.me.url());
 
             let silence = match within(time_left(deadline), etcd.ping(&local)).await {
                 Ok(()) => None,

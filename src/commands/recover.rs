@@ -17,7 +17,7 @@ pub async fn run(inputs: Inputs, yes: bool, gone: &[String]) -> Result<Exit, Fat
     if settings.manifest.is_some() {
         let why = "a manifest cannot carry a recovery. Pause the anchors, run the members with `etcd-usher start`, \
                    and recover there";
-        return Err(anyhow!("refusing to recover: {why}")).or_exit(Exit::Refused);
+        return Err(refusal(why));
     }
     let mut facts = engine.survey().await.clone();
     facts.disk = settings.setup.volume.inspect(&facts.notes).or_exit(Exit::BadDataDir)?;

@@ -9,8 +9,7 @@ use super::log::print;
 use super::table;
 use crate::cluster::text::{by_name, join, size};
 use crate::cluster::{ClusterId, Facts, Lookup, Member, MemberId, Peer, Read, Url};
-use crate::plan::Claim;
-use crate::plan::Wait;
+use crate::plan::{Claim, Wait};
 use crate::settings::Inputs;
 
 /// The JSON output. Fields may be added, and are never changed.
@@ -136,7 +135,7 @@ fn rows(facts: &Facts, cluster: ClusterId) -> Vec<Row> {
         let running = facts.find(cluster, member.id).and_then(Peer::running);
         let status = running.and_then(|running| running.status.as_ref());
         Row {
-            name: if member.name.is_empty() { member.id.to_string() } else { member.name.clone() },
+            name: member.label(),
             id: member.id,
             role: if member.learner { "learner" } else { "voter" },
             leader: facts.leader(cluster) == Some(member.id),

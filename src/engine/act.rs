@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use tracing::{info, warn};
 
 use super::Engine;
-use crate::cluster::{Address, Disk, FirstStart, Plan, Recovery, RollCall, Route};
+use crate::cluster::{Address, Disk, FirstStart, Plan, Recovery, RollCall};
 use crate::launch::{self, Invocation};
 use crate::plan::{Change, Launch, Step};
 
@@ -158,7 +158,7 @@ impl Engine {
 
     /// Returns once this pod's etcd answers on its peer port.
     pub(super) async fn etcd_has_loaded(&self) {
-        let own = Address { url: self.setup.me.url().clone(), route: Route::Local };
+        let own = Address::local(self.setup.me.url());
         while self.etcd.ping(&own).await.is_err() {
             tokio::time::sleep(super::SHORTEST_PAUSE).await;
         }

@@ -45,7 +45,7 @@ const PAUSE_PER_PEER: Duration = Duration::from_millis(100);
 pub enum Role {
     /// `start`: it owns the data dir and the peer port.
     Start,
-    /// `start --dry-run`: it sees what `start` would, and touches nothing.
+    /// `start --dry-run`: it looks as `start` would, checks the whole WAL, and touches nothing.
     Rehearsal,
     Companion,
     /// A command that was run beside etcd.

@@ -46,7 +46,7 @@ pub enum Trail {
 }
 
 impl Trail {
-    /// A process of some age asks its peers because something has just happened to them.
+    /// An older process has seen its peers, so one that it cannot reach has only just ended.
     pub fn begin(age: Duration) -> Self {
         if age < LINGERS { Self::Cold } else { Self::Found }
     }

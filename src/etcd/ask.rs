@@ -20,7 +20,7 @@ impl Etcd {
     /// may announce a Service that leads to any member, so its own host is tried before that.
     pub fn client_addresses(&self, peer: &Address, running: &Running) -> Vec<Address> {
         let host = match &peer.route {
-            Route::Local => return vec![Address { url: self.client_url.clone(), route: Route::Local }],
+            Route::Local => return vec![Address::local(&self.client_url)],
             Route::Direct => peer.url.host(),
             Route::Via(host) => host,
         };

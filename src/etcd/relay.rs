@@ -18,7 +18,7 @@ use tokio::time::sleep;
 use tracing::{debug, info};
 
 use super::{Etcd, peer_port};
-use crate::cluster::{Address, Facts, Identity, MemberId, Route};
+use crate::cluster::{Address, Facts, Identity, MemberId};
 use crate::net::http::Connection;
 use crate::net::{Failure, within};
 use crate::plan::relay::{self, Source};
@@ -76,7 +76,7 @@ async fn run(etcd: Arc<Etcd>, source: Source) {
     let Source { address, candidates, own, both_ways } = &source;
     let way = if *both_ways { "from and to" } else { "from" };
     info!("relaying raft messages {way} {}, which etcd cannot reach by its member list", address.url);
-    let (here, me) = (&Address { url: address.url.clone(), route: Route::Local }, &[own.member]);
+    let (here, me) = (&Address::local(&address.url), &[own.member]);
     let mut legs = vec![Leg { from: address, senders: candidates, to: here, receiver: *own }];
     if let (true, [member]) = (both_ways, &candidates[..]) {
         legs.push(Leg {

@@ -39,6 +39,9 @@ pub type Decision = Result<Step, Wait>;
 /// Live peers answer well within this. A decision that can do without the others does not wait longer.
 const STRAGGLERS: Duration = Duration::from_millis(250);
 
+/// Longer than cluster DNS may give a pod's last address, which is 30 s.
+const STALE_DNS: Duration = Duration::from_secs(40);
+
 fn settle(facts: &Facts) -> Result<(), Wait> {
     if facts.is_complete() || facts.clock.looked >= STRAGGLERS { Ok(()) } else { Err(Wait::Looking) }
 }

@@ -23,7 +23,7 @@ pub fn sources(facts: &Facts) -> Vec<Source> {
     let (Some(own), Some(local)) = (facts.disk.identity(), facts.local()) else { return Vec::new() };
     let by_address = facts.policy.discovery.is_by_address();
     // If this pod has moved, another may stand at a third one's old URL, and only seem to be in place.
-    let i_moved = local.roster.get(own.member).is_some_and(|me| !me.is_at_any(&facts.me.peer_urls));
+    let i_moved = facts.has_moved();
     // The others relay nothing from a member that is in place. But after its last node vanished, their etcd
     // may hang on the old stream for minutes (3.5), and their DNS may be stale too.
     let seat = facts.backed(own.cluster).and_then(|backed| backed.roster.get(own.member));

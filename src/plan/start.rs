@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Claim, Decision, Launch, Proof, Step, Wait, explain, found, join, recover, settle};
+use super::{Claim, Decision, Launch, Proof, STALE_DNS, Step, Wait, explain, found, join, recover, settle};
 use crate::cluster::{Answer, Backed, ClusterId, Data, Disk, Facts, FirstStart, Identity, Peer, Running};
 
 /// A member with data looks at its peers for no longer than this, unless etcd would only die.
 const LONGEST_LOOK: Duration = Duration::from_millis(900);
 /// How long it waits for a peer that disagrees, once one has vouched for it.
 const SHORT_LOOK: Duration = Duration::from_millis(100);
-/// etcd exits once it replays its own removal, and kubelet then backs off. Cached DNS may hide the quorum
-/// that could confirm the removal for nearly this long.
-const LAST_CHANCE: Duration = Duration::from_secs(35);
 /// How many failed starts in a row call for a trial.
 pub(super) const STRIKES: u32 = 2;
 
@@ -41,7 +38,8 @@ fn with_data(facts: &Facts, data: &Data) -> Decision {
         if let Some(rival) = facts.clusters().into_iter().find(is_rival) {
             return Err(Wait::TwoClusters(own.cluster, rival));
         }
-        if data.log.is_of_a_removed_member() && facts.clock.waited < LAST_CHANCE {
+        // etcd would exit once it has replayed that, and kubelet would back off.
+        if data.log.is_of_a_removed_member() && facts.clock.waited < STALE_DNS {
             return Err(explain(facts, Wait::Removed));
         }
         if !has_seen_enough(facts, own) {

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Change, Decision, Step, Wait, change, defrag, explain, prune, recover, settle};
+use super::{Change, Decision, STALE_DNS, Step, Wait, change, defrag, explain, prune, recover, settle};
 use crate::cluster::{Backed, Discovery, Facts, Member, MemberId, Url};
 
-/// Cluster DNS may give a restarted pod's last address for 30 s, and a peer may need the relay for as long.
-const STALE_DNS: Duration = Duration::from_secs(40);
 /// An etcd that has loaded, and lived this long, did not die over its data.
 const SURVIVED: Duration = Duration::from_secs(10);
 
@@ -41,6 +39,7 @@ pub fn chores(facts: &Facts) -> Vec<Chore> {
 /// Whether this pod's own etcd shows that the peers need not be asked.
 pub fn all_is_well(facts: &Facts) -> bool {
     let (Some(own), Some(local)) = (facts.disk.identity(), facts.local()) else { return false };
+    // A peer may need the relay for that long.
     let young = matches!(facts.policy.discovery, Discovery::Ordinals(_)) && facts.clock.waited < STALE_DNS;
     local.read.shows_quorum()
         && !young

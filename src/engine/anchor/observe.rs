@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Anchor, Engine};
-use crate::cluster::{Address, Disk, Manifest, Route, StaticPod, Turn, Written};
+use crate::cluster::{Address, Disk, Manifest, StaticPod, Turn, Written};
 use crate::plan::rollout::{PROBATION, RESTART, TURN};
 use crate::static_pod::{self, Placed};
 
@@ -84,7 +84,7 @@ impl Engine {
         if manifest.age() >= RESTART || anchor.obeyed == Some(manifest.modified) {
             return false;
         }
-        let local = Address { url: self.etcd.client_url.clone(), route: Route::Local };
+        let local = Address::local(&self.etcd.client_url);
         let is_newer =
             running && self.etcd.start_time(&local).await.is_some_and(|start| start >= manifest.modified);
         anchor.obeyed = is_newer.then_some(manifest.modified);

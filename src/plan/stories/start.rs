@@ -67,8 +67,8 @@ fn a_log_that_removes_its_member_waits_a_while_for_the_proof() {
     };
     assert_eq!(removed_at(11).start(), "rejoin as a2", "that is not committed");
     let scene = removed_at(10);
-    assert_eq!(scene.clone().waited(34).start(), "wait: removed");
-    assert_eq!(scene.clone().waited(35).start(), "rejoin as a2");
+    assert_eq!(scene.clone().waited(39).start(), "wait: removed");
+    assert_eq!(scene.clone().waited(40).start(), "rejoin as a2");
     assert_eq!(scene.clone().voters([0, 1]).serving([0, 1]).start(), "set aside");
     assert_eq!(scene.voters(0..3).serving([0, 1]).start(), "rejoin as a2");
 }
