@@ -35,7 +35,7 @@ fn every_setting_that_a_page_names_exists() {
 
 #[test]
 fn every_reason_to_wait_is_explained() {
-    let source = include_str!("plan/wait.rs");
+    let source = include_str!("plan/wait/mod.rs");
     let arms = source.split("pub fn code(").nth(1).unwrap().split("\n    }\n").next().unwrap();
     let codes: Vec<&str> = arms.split('"').skip(1).step_by(2).filter(|code| *code != "looking").collect();
     let pages = all_pages();

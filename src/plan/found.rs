@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use super::{Decision, Launch, Step, Wait, explain, recover};
+use super::{Decision, Launch, Step, Wait, explain, roll_call};
 use crate::cluster::text::by_name;
 use crate::cluster::{
     Answer, Discovery, Facts, FirstStart, Found, Founder, Hello, Holds, Lookup, Peer, Plan, Restore, Roster,
@@ -46,7 +46,7 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart) -> Decision {
         return Err(Wait::Looking);
     }
     // A roll call counts on an empty disk never to start as a founder.
-    if let Some(plan) = note.plan.as_ref().filter(|plan| recover::is_called_for(facts, plan.cluster_id())) {
+    if let Some(plan) = note.plan.as_ref().filter(|plan| roll_call::is_called_for(facts, plan.cluster_id())) {
         return Ok(withdraw(facts, note, Some(plan)));
     }
     everybody_is_empty(facts)?;

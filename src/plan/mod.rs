@@ -14,6 +14,7 @@ pub mod probe;
 mod prune;
 pub mod recover;
 pub mod relay;
+mod roll_call;
 pub mod rollout;
 pub mod start;
 mod step;

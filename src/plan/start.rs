@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Claim, Decision, Launch, Proof, STALE_DNS, Step, Wait, explain, found, join, recover, settle};
+use super::{Claim, Decision, Launch, Proof, STALE_DNS, Step, Wait, explain, found, join, roll_call, settle};
 use crate::cluster::{Answer, Backed, ClusterId, Data, Disk, Facts, FirstStart, Identity, Peer, Running};
 
 /// A member with data looks at its peers for no longer than this, unless etcd would only die.
@@ -23,7 +23,7 @@ pub fn plan(facts: &Facts) -> Decision {
 
 fn with_data(facts: &Facts, data: &Data) -> Decision {
     let own = data.identity;
-    if let Some(decision) = recover::resume(facts, data) {
+    if let Some(decision) = roll_call::resume(facts, data) {
         return decision;
     }
     let backed = facts.backed(own.cluster);

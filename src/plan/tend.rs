@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Change, Decision, STALE_DNS, Step, Wait, change, defrag, explain, prune, recover, settle};
+use super::{Change, Decision, STALE_DNS, Step, Wait, change, defrag, explain, prune, roll_call, settle};
 use crate::cluster::{Backed, Discovery, Facts, Member, MemberId, Url};
 
 /// An etcd that has loaded, and lived this long, did not die over its data.
@@ -54,7 +54,7 @@ pub fn all_is_well(facts: &Facts) -> bool {
 }
 
 pub fn plan(facts: &Facts) -> Decision {
-    if let Some(step) = recover::summon(facts) {
+    if let Some(step) = roll_call::summon(facts) {
         return Ok(step);
     }
     let (Some(own), Some(_)) = (facts.disk.identity(), facts.local()) else {
