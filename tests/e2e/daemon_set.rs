@@ -157,19 +157,25 @@ fn all_pods_are_deleted_at_once_and_come_back_with_the_data() {
 #[test]
 fn a_member_that_has_left_does_not_crash_loop_while_the_others_are_away() {
     sandbox(|| {
-        let cluster = Spec::daemon_set().env("USHER_SIZE", "2").found(2);
-        let [stayed, left] = &cluster.pods();
-        // With two voters, the removal is committed only once it is in this log too.
-        left.delete();
-        // The next write takes that commit to the disk.
+        let cluster = Spec::daemon_set().no_restarts().found(3);
+        // Only a leader is sure to learn that its own removal is committed.
+        let left = cluster.pod(2);
+        let id = left.member_id();
+        until("the leader has removed itself", || {
+            let _tried_again = match left.is_leader() {
+                true => left.call(async |etcd| etcd.member_remove(id).await).map(drop),
+                false => cluster.leader().call(async |etcd| etcd.move_leader(id).await).map(drop),
+            };
+            !left.is_running()
+        });
         cluster.write(1);
-        stayed.lose_node();
+        cluster.lose_power();
 
         left.create();
         left.wait_for_reason_code("removed");
-        stayed.create();
-        cluster.settle(2);
-        assert_eq!((left.restarts(), left.copies_aside()), (0, vec![1]));
+        cluster.create(0..2);
+        cluster.settle(3);
+        assert_eq!(left.copies_aside(), [1]);
         cluster.verify();
     });
 }
