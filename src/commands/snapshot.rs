@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tracing::{info, warn};
 
 use super::exit::{Exit, Fatal, OrExit};
@@ -16,8 +16,11 @@ use crate::etcd::{Client, Etcd};
 use crate::plan::Claim;
 use crate::settings::{self, Inputs};
 use crate::snapshot::{Digest, Folder};
+use crate::volume::Volume;
 
 const REDRAW: Duration = Duration::from_millis(100);
+/// etcd dies on a full disk. This is room for a WAL file, and as much for the db.
+const LEFT_FOR_ETCD: u64 = 128 << 20;
 
 pub async fn run(inputs: Inputs, dir: &Path, keep: Option<usize>) -> Result<Exit, Fatal> {
     let to_stdout = dir == Path::new("-");
@@ -26,11 +29,13 @@ pub async fn run(inputs: Inputs, dir: &Path, keep: Option<usize>) -> Result<Exit
         return Err(error).or_exit(Exit::BadSetting);
     }
     let work = async {
+        let member = super::inherited(inputs.clone()).ok().filter(|(_, process)| process.is_some());
+        let volume = member.map(|(settings, _)| settings.setup.volume);
         let (etcd, members) = sources(inputs).await?;
         let client = etcd.first_healthy(&members).await.or_exit(Exit::Failure)?;
         match to_stdout {
-            true => copy(&client, &mut std::io::stdout()).await.or_exit(Exit::Failure),
-            false => save(&client, &Folder(dir.to_owned()), keep).await.or_exit(Exit::Failure),
+            true => copy(&client, &mut std::io::stdout(), None).await.or_exit(Exit::Failure),
+            false => save(&client, &Folder(dir.to_owned()), keep, volume).await.or_exit(Exit::Failure),
         }
     };
     // A write to a stalled reader blocks, so there the signals keep their power to kill.
@@ -61,9 +66,14 @@ async fn sources(inputs: Inputs) -> Result<(Etcd, Vec<Address>), Fatal> {
     Ok((settings.setup.etcd(false), members))
 }
 
-async fn save(client: &Client<'_>, folder: &Folder, keep: Option<usize>) -> Result<()> {
+async fn save(
+    client: &Client<'_>,
+    folder: &Folder,
+    keep: Option<usize>,
+    volume: Option<Volume>,
+) -> Result<()> {
     let mut draft = folder.draft()?;
-    copy(client, &mut draft).await?;
+    copy(client, &mut draft, volume.filter(|volume| volume.holds(&folder.0))).await?;
     let path = folder.publish(draft)?;
     print(path.display());
     if let Some(newest) = folder.newest()?.filter(|newest| *newest != path) {
@@ -75,10 +85,20 @@ async fn save(client: &Client<'_>, folder: &Folder, keep: Option<usize>) -> Resu
     Ok(())
 }
 
-async fn copy(client: &Client<'_>, out: &mut impl Write) -> Result<()> {
+/// `shared` is the volume of a running etcd, if the snapshot goes there.
+async fn copy(client: &Client<'_>, out: &mut impl Write, shared: Option<Volume>) -> Result<()> {
     let (mut digest, mut drawn) = (Digest::new(), None::<Instant>);
     let on_terminal = std::io::stderr().is_terminal();
     let sink = |chunk: &[u8], left: u64| {
+        if let Some(free) = shared.as_ref().map(Volume::free_space) {
+            let needed = chunk.len() as u64 + left + LEFT_FOR_ETCD;
+            ensure!(
+                free >= needed,
+                "the folder is on etcd's volume, which has {} free and would need {}. Use another volume, or -",
+                size(free),
+                size(needed)
+            );
+        }
         out.write_all(chunk).context("cannot write it")?;
         digest.update(chunk);
         if on_terminal && (left == 0 || drawn.is_none_or(|drawn| drawn.elapsed() >= REDRAW)) {

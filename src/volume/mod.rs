@@ -10,7 +10,7 @@ mod wal;
 
 use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -108,6 +108,12 @@ impl Volume {
             })?;
         }
         Ok(())
+    }
+
+    /// Whether a path lies on the data dir's file system.
+    pub fn holds(&self, path: &Path) -> bool {
+        let device = |path: &Path| path.metadata().ok().map(|file| file.dev());
+        device(path) == device(&self.data_dir)
     }
 
     pub fn free_space(&self) -> u64 {

@@ -142,6 +142,25 @@ fn a_failure_leaves_no_partial_file_and_removes_no_older_one() {
 }
 
 #[test]
+fn leaves_room_for_etcd_on_its_own_volume() {
+    sandbox(|| {
+        let cluster = alone().deploy();
+        let pod = cluster.pod(0);
+        // etcd's two WAL files take 122 MiB of it.
+        pod.limit_volume(300);
+        pod.create();
+        cluster.write(1);
+        let take = || reaching_a_member(|| pod.usher(&["snapshot", "/var/run/etcd/backups", "--keep=1"]));
+        take().assert_code(0);
+        let before = names_in(&pod.volume().join("backups"));
+
+        fs::write(pod.volume().join("filler"), vec![0; 100 << 20]).unwrap();
+        take().assert_code(1).assert_says("the folder is on etcd's volume");
+        assert_eq!(names_in(&pod.volume().join("backups")), before);
+    });
+}
+
+#[test]
 fn comes_only_from_a_member_with_quorum_and_without_corruption() {
     sandbox(|| {
         let (cluster, backups) = (Spec::stateful_set().bare_etcd([0, 1]).found(2), Files::empty());
