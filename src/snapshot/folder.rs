@@ -11,7 +11,8 @@ use crate::files;
 
 const DRAFT: &str = ".etcd-usher-partial-";
 /// Any other file might be a damaged snapshot, which must not be passed over.
-const NOT_SNAPSHOTS: [&str; 8] = [".part", ".sha256", ".md5", ".json", ".log", ".txt", ".md", "README"];
+const NOT_SNAPSHOTS: [&str; 9] =
+    [".part", ".sha256", ".md5", ".json", ".log", ".txt", ".md", "README", "SHA256SUMS"];
 
 pub struct Folder(pub PathBuf);
 

@@ -32,6 +32,7 @@ impl Source {
     pub fn find(path: &Path) -> Result<Option<Self>> {
         let Some(found) = if_present(fs::metadata(path)).with_context(|| format!("cannot read {path:?}"))?
         else {
+            ensure!(!path.is_symlink(), "{path:?} is a link to a file that is gone");
             return Ok(None);
         };
         let Some(path) =

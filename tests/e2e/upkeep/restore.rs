@@ -114,6 +114,8 @@ fn a_missing_or_damaged_snapshot_founds_nothing_and_stops_no_member_with_data() 
         backups.write(".etcd-usher-partial-1", "").write("etcdctl.db.part", "");
         refuses(BACKUPS, "false", "there is no snapshot at \"/backups\"");
         refuses("/backups/typo.db", "false", "USHER_RESTORE_OPTIONAL");
+        symlink("gone.db", backups.path().join(".latest")).unwrap();
+        refuses("/backups/.latest", "true", "a link to a file that is gone");
 
         pod.edit(|spec| spec.env("USHER_RESTORE_FROM", BACKUPS).env("USHER_RESTORE_OPTIONAL", "true"))
             .create();
