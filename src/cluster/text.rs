@@ -14,6 +14,15 @@ pub fn tidy(text: &str) -> String {
     text.trim().chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
+/// A value for an error, in quotes, and without the login that a URL in it may hold.
+pub fn quoted(value: &str) -> String {
+    let shown = match value.rsplit_once('@') {
+        Some((before, after)) if before.contains(':') => format!("***@{after}"),
+        _ => value.to_owned(),
+    };
+    format!("{shown:?}")
+}
+
 /// A duration in whole seconds, as in `1m 30s`.
 pub fn seconds(duration: Duration) -> impl Display {
     humantime::format_duration(Duration::from_secs(duration.as_secs()))

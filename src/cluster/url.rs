@@ -89,12 +89,13 @@ impl FromStr for Url {
             };
             let authority = uri.authority().context("it has no host")?;
             ensure!(!authority.host().is_empty(), "it has no host");
-            ensure!(!authority.as_str().contains(['@', ',', '=']), "its host is not a name or an address");
+            ensure!(!authority.as_str().contains('@'), "it must hold no login; set ETCDCTL_USER");
+            ensure!(!authority.as_str().contains([',', '=']), "its host is not a name or an address");
             ensure!(uri.path() == "/" && uri.query().is_none(), "it must not have a path");
             let port = authority.port_u16().filter(|port| *port != 0).context("it has no port")?;
             Ok(Self { text: format!("{scheme}://{authority}"), tls, host: canonical(authority.host()), port })
         };
-        parse().with_context(|| format!("{text:?} is not a URL like http://host:2380"))
+        parse().with_context(|| format!("{} is not a URL like http://host:2380", super::text::quoted(text)))
     }
 }
 

@@ -10,6 +10,7 @@ use super::etcd_config::{self, Config};
 use super::inputs::is_secret;
 use super::variables::{Variables, boolean};
 use super::{Inputs, legacy};
+use crate::cluster::text::quoted;
 use crate::launch::Program;
 
 /// These say who and where the member is. They are read, checked, and given to etcd afresh.
@@ -90,7 +91,9 @@ impl EtcdSettings {
     /// An error names the flag, the variable or the line, and quotes its value.
     pub fn parse<T>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
         let found = self.values.get(key);
-        found.map(|(label, value)| parse(value).with_context(|| format!("{label} is {value:?}"))).transpose()
+        found
+            .map(|(label, value)| parse(value).with_context(|| format!("{label} is {}", quoted(value))))
+            .transpose()
     }
 
     /// Settings with which etcd would decide on its membership itself, or not serve at all.

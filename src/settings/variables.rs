@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::options;
-use crate::cluster::text::join;
+use crate::cluster::text::{join, quoted};
 
 /// The environment with our flags laid over it. Values are trimmed, and an empty one is not set.
 pub struct Variables {
@@ -44,7 +44,9 @@ impl Variables {
     /// Parses the first of these that is set. An error names it, and quotes its value.
     pub fn parse<T>(&self, names: &[&str], parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
         let found = names.iter().find_map(|name| self.values.get(*name));
-        found.map(|(label, value)| parse(value).with_context(|| format!("{label} is {value:?}"))).transpose()
+        found
+            .map(|(label, value)| parse(value).with_context(|| format!("{label} is {}", quoted(value))))
+            .transpose()
     }
 
     pub fn switch(&self, name: &str) -> Result<bool> {

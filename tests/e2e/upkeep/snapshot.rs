@@ -169,6 +169,8 @@ fn comes_only_from_a_member_with_quorum_and_without_corruption() {
         let job = job(&backups);
 
         job.usher(&["snapshot", BACKUPS]).assert_code(1).assert_says("ETCDCTL_ENDPOINTS");
+        let with_login = snapshot_from(&job, "http://root:sesame@etcd-0.etcd:2379", BACKUPS);
+        assert!(!with_login.assert_code(2).assert_says("ETCDCTL_USER").says("sesame"));
         let refused = snapshot_from(&job, "etcd-0.etcd:2379,http://etcd-1.etcd:2379", BACKUPS);
         refused.assert_code(1).assert_says("no healthy member").assert_says("etcd-0").assert_says("etcd-1");
         assert!(cut_off.status().is_ok(), "etcd itself would have served a stale snapshot");
