@@ -2,6 +2,8 @@
 
 use crate::harness::*;
 
+const GO_PANIC: i32 = 2;
+
 #[test]
 fn founders_agree_while_dns_is_late_stale_and_different_for_each() {
     sandbox(|| {
@@ -158,15 +160,16 @@ fn all_pods_are_deleted_at_once_and_come_back_with_the_data() {
 fn a_member_that_has_left_does_not_crash_loop_while_the_others_are_away() {
     sandbox(|| {
         let cluster = Spec::daemon_set().no_restarts().found(3);
-        // Only a leader is sure to learn that its own removal is committed.
         let left = cluster.pod(2);
-        let id = left.member_id();
-        until("the leader has removed itself", || {
-            let _tried_again = match left.is_leader() {
-                true => left.call(async |etcd| etcd.member_remove(id).await).map(drop),
-                false => cluster.leader().call(async |etcd| etcd.move_leader(id).await).map(drop),
-            };
-            !left.is_running()
+        // Only a leader is sure to learn that its removal is committed, and only a clean exit saves that.
+        let id = eventually("the member has left cleanly", || {
+            let id = remove_as_leader(&cluster, &left);
+            if left.exit_codes().last() == Some(&GO_PANIC) {
+                left.run();
+                cluster.settle(3);
+                anyhow::bail!("etcd panicked over a request during its shutdown");
+            }
+            Ok(id)
         });
         cluster.write(1);
         cluster.lose_power();
@@ -175,9 +178,22 @@ fn a_member_that_has_left_does_not_crash_loop_while_the_others_are_away() {
         left.wait_for_reason_code("removed");
         cluster.create(0..2);
         cluster.settle(3);
-        assert_eq!(left.copies_aside(), [1]);
+        assert_ne!(left.member_id(), id);
         cluster.verify();
     });
+}
+
+/// Gives the member's ID, once its etcd has ended.
+fn remove_as_leader(cluster: &Cluster, pod: &Pod) -> u64 {
+    let (id, exits) = (pod.member_id(), pod.exit_codes().len());
+    until("the leader has removed itself", || {
+        let _tried_again = match pod.is_leader() {
+            true => pod.call(async |etcd| etcd.member_remove(id).await).map(drop),
+            false => cluster.leader().call(async |etcd| etcd.move_leader(id).await).map(drop),
+        };
+        pod.exit_codes().len() > exits
+    });
+    id
 }
 
 fn name_of(pod: &Pod) -> String {
