@@ -38,7 +38,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// An anchor always pauses this long: it waits for kubelet, which is slower still.
 const BREATHER: Duration = Duration::from_millis(500);
-/// With many pods asking each other, the longest pause is at least this much for each.
+/// With many pods asking each other, the longest pause is at least this much for each. In a crowd,
+/// the shortest grows too, since its pods may all have started at once.
 const PAUSE_PER_PEER: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -231,6 +232,8 @@ impl Engine {
         let waited = self.last_progress.elapsed();
         self.reporter.wait(wait, waited);
         let shortest = if self.role == Role::Anchor { BREATHER } else { SHORTEST_PAUSE };
+        let crowd = self.facts.peers.len().saturating_sub(observe::CROWD);
+        let shortest = shortest.max(PAUSE_PER_PEER / 4 * crowd as u32);
         let longest = LONGEST_PAUSE.max(PAUSE_PER_PEER * self.facts.peers.len() as u32);
         // On a starved CPU a look is slow, and looking again at once would starve etcd too.
         let breather = (self.facts.clock.looked * 2).min(waited / 4).min(BREATHER);

@@ -23,7 +23,7 @@ use crate::runtime::{Task, random};
 /// The plan also sees time pass, in steps of this size.
 const TICK: Duration = Duration::from_millis(25);
 /// Among more peers than this, a plan for each answer would cost the square of their number.
-const CROWD: usize = 16;
+pub(super) const CROWD: usize = 16;
 /// A peer that took this long to give no answer is not waited for again.
 const SLOW: Duration = Duration::from_millis(400);
 const API_PERIOD: Duration = Duration::from_secs(5);

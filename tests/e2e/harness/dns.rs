@@ -131,7 +131,8 @@ impl Dns {
             return Some(answer.clone());
         }
         let asker = self.endpoints.iter().find(|endpoint| endpoint.ips.contains(&from));
-        let asker = asker.map(|endpoint| endpoint.pod.clone());
+        let sees_less = |pod: &String| self.faults.hidden_from.iter().any(|(by, _)| by == pod);
+        let asker = asker.map(|endpoint| endpoint.pod.clone()).filter(sees_less);
         if !self.zones.contains_key(&asker) {
             self.zones.insert(asker.clone(), self.view(asker.as_deref()).into_iter().collect());
         }
