@@ -56,6 +56,7 @@ fn a_voter_that_the_quorum_has_in_place_and_does_not_hear_is_relayed_both_ways()
         [false],
         "as it does from a moved one"
     );
+    assert_eq!(ways(behind.clone().stranded([1]).serving([2])), [false], "it is not known who is there");
     assert_eq!(ways(behind.where_member(0, |me| me.learner = true).serving([1, 2])), [false]);
     assert_eq!(ways(member(dns).registered_at(1, 7).serving(0..3)), [false]);
     let detoured = member(ordinals).stranded([0]).serving([1, 2]).by_detour(1);
