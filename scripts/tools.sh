@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds etcd and protoc for the scripts that source this file: on PATH, or else as packages unpacked
+# Finds etcd, protoc and other tools for the scripts that source this file: on PATH, or else as packages unpacked
 # into the user's cache. It needs no root and installs nothing.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/etcd-usher
@@ -17,10 +17,13 @@ have() {
 need_harness() {
   local tool release
   have cargo || die "cargo is not on PATH. Install Rust first."
-  for tool in unshare nsenter setpriv mount hostname ip nft openssl; do
-    PATH=$PATH:/usr/sbin:/sbin have "$tool" ||
-      die "the end-to-end tests need $tool. Install util-linux, hostname, iproute2, nftables and openssl."
+  for tool in unshare nsenter setpriv mount flock; do
+    PATH=$PATH:/usr/sbin:/sbin have "$tool" || die "the end-to-end tests need $tool. Install util-linux."
   done
+  need_tool hostname hostname
+  need_tool ip iproute2
+  need_tool nft nftables
+  need_tool openssl openssl
   need_protoc
   for release in 3.4 3.5-old-auth 3.5-new-auth; do
     need_etcd "$release"
@@ -79,9 +82,12 @@ etcd_fits() {
 need_protoc() {
   protoc_works "${PROTOC:-protoc}" && return
   local home=$cache/packages/protoc
-  export PROTOC=$home/bin/protoc
-  protoc_works "$PROTOC" && return
-  protoc_from_apt "$home" && protoc_works "$PROTOC" && return
+  export PROTOC
+  for PROTOC in "$home"/{bin,wrapped}/protoc; do
+    protoc_works "$PROTOC" && return
+  done
+  tool_from_apt "$home" protoc protobuf-compiler libprotobuf-dev && protoc_works "$PROTOC" && return
+  PROTOC=$home/bin/protoc
   from_conda "$home" libprotobuf && protoc_works "$PROTOC" && return
   die "found no protoc with its standard includes. Install it (Debian: protobuf-compiler and" \
     "libprotobuf-dev; Fedora: protobuf-compiler and protobuf-devel), or point PROTOC at one."
@@ -91,17 +97,31 @@ protoc_works() {
   "$1" ${PROTOC_INCLUDE:+"-I$PROTOC_INCLUDE"} -o /dev/null google/protobuf/descriptor.proto 2>/dev/null
 }
 
-protoc_from_apt() {
-  from_apt "$1" "" protobuf-compiler libprotobuf-dev '^libproto(c|buf)[0-9]+(t64)?$' || return
-  mkdir -p "$1/bin"
-  cat >"$1/bin/protoc" <<'WRAPPER'
+# need_tool TOOL PACKAGE: leaves it on PATH.
+need_tool() {
+  local home=$cache/packages/$2
+  PATH=$PATH:/usr/sbin:/sbin have "$1" && return
+  [[ -x $home/wrapped/$1 ]] || tool_from_apt "$home" "$1" "$2" || die "$1 is not on PATH. Install $2."
+  PATH=$PATH:$home/wrapped
+}
+
+# tool_from_apt FOLDER TOOL PACKAGE...: unpacks the packages and the libraries that the machine lacks for them,
+# and makes FOLDER/wrapped/TOOL to run it with those.
+tool_from_apt() {
+  with_dependencies=yes from_apt "$1" "" "${@:3}" || return
+  mkdir -p "$1/wrapped"
+  cat >"$1/wrapped/$2" <<'WRAPPER'
 #!/bin/sh
-usr=$(dirname "$0")/../usr
-for library in "$usr"/lib/*/libprotoc.so.*; do LD_LIBRARY_PATH=$(dirname "$library"); done
-export LD_LIBRARY_PATH
-exec "$usr/bin/protoc" "$@"
+root=$(dirname "$0")/..
+for libraries in "$root"/lib/*-linux-* "$root"/usr/lib/*-linux-*; do
+  export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+done
+for tool in "$root"/usr/*bin/"${0##*/}" "$root"/*bin/"${0##*/}"; do
+  [ -x "$tool" ] && exec "$tool" "$@"
+done
+exit 127
 WRAPPER
-  chmod +x "$1/bin/protoc"
+  chmod +x "$1/wrapped/$2"
 }
 
 # from_apt FOLDER SUITE PACKAGE...: unpacks packages from a Debian suite on the machine's own mirror,
@@ -123,7 +143,12 @@ from_apt() (
     apt+=(-o "Dir::Etc::sourcelist=$work/sources.list" -o Dir::Etc::sourceparts=-)
   fi
   echo "Fetching $1 with apt${suite:+, from Debian $suite}" >&2
-  "${apt[@]}" update >&2 && "${apt[@]}" download "$@" >&2 || exit
+  "${apt[@]}" update >&2 || exit
+  if [[ -n ${with_dependencies:-} ]]; then
+    mapfile -t missing < <("${apt[@]}" --simulate --no-install-recommends install "$@" | awk '/^Inst/ { print $2 }')
+    set -- "$@" "${missing[@]}"
+  fi
+  "${apt[@]}" download "$@" >&2 || exit
   rm -rf "$folder" && mkdir -p "$folder" || exit
   for package in ./*.deb; do
     dpkg-deb --extract "$package" "$folder" || exit
