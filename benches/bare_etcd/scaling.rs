@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::footprint::{SETTLES, share_of_a_core, usage};
 use crate::harness::*;
 use crate::race::{Entry, Race};
-use crate::table::{compare, row};
+use crate::table::row;
 
 const WATCH: Duration = Duration::from_secs(30);
 
@@ -28,11 +28,8 @@ pub fn cost_by_pods() {
         if count > voters {
             row(&format!("{count} pods: that of a pod that stands by"), "%", standing_by, None);
         }
-        let look = |(): &()| usage(&member, "etcd-usher start --dry-run", 10).cpu;
-        compare(&format!("{count} pods: CPU time of a start that hears everybody"), "ms", &[()], look);
-        compare(&format!("{count} pods: one member restarts"), "ms", &[()], |()| {
-            member.stop();
-            race.start(std::slice::from_ref(&member), voters)
-        });
+        // A hundred pods fill two cores, so only CPU time means anything.
+        let look = usage(&member, "etcd-usher start --dry-run", 10).cpu;
+        row(&format!("{count} pods: CPU time of a start that hears everybody"), "ms", look, None);
     }
 }
