@@ -59,7 +59,7 @@ fn only_a_permit_founds_and_only_where_nothing_lives() {
     assert_eq!(permitted(refused).anchor(&absent), "wait: endpoints");
     assert_eq!(permitted(node(3, 3)).anchor(&absent), "wait: peers");
     assert_eq!(permitted(node(3, 3).stranded([0])).anchor(&absent), "wait: no-quorum");
-    assert_eq!(permitted(node(3, 3).serving(0..3)).anchor(&absent), "ask etcd-2 to add a learner");
+    assert_eq!(permitted(node(3, 3).serving(0..3)).anchor(&absent), "ask etcd-0 to add a learner");
 }
 
 #[test]

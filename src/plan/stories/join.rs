@@ -2,7 +2,7 @@ use super::scene::*;
 use crate::cluster::{FirstStart, Identity, Lookup, Url};
 use crate::plan::{Change, Step, start};
 
-const ADD: &str = "ask etcd-1 to add a learner";
+const ADD: &str = "ask etcd-0 to add a learner";
 
 fn third(scene: fn(u8) -> Scene) -> Scene {
     scene(2).voters([0, 1])
@@ -161,4 +161,11 @@ fn a_pod_stands_by_while_every_seat_is_taken() {
 #[test]
 fn a_removal_goes_to_a_follower_when_the_leader_does_not_answer() {
     assert_eq!(ordinals(2).voters(0..5).led_by(3).serving([0, 1, 4]).start(), "ask etcd-4 to remove a2");
+}
+
+#[test]
+fn the_leader_is_asked_for_the_seat_if_it_serves() {
+    let scene = ordinals(3).listing(0..4).voters(0..3).led_by(1);
+    assert_eq!(scene.clone().serving(0..3).start(), "ask etcd-1 to add a learner");
+    assert!(scene.serving([0, 2]).start().starts_with("ask etcd-2 to add a learner"));
 }

@@ -146,7 +146,7 @@ fn stragglers_get_a_moment_before_a_disk_is_set_aside_or_seated() {
     assert_eq!(damaged.looked(250).start(), "set aside");
     let empty = ordinals(2).voters([0, 1]).serving([0, 1]).pending(3);
     assert_eq!(empty.start(), "wait: looking");
-    assert_eq!(empty.looked(250).start(), "ask etcd-1 to add a learner");
+    assert_eq!(empty.looked(250).start(), "ask etcd-0 to add a learner");
 }
 
 #[test]
