@@ -193,6 +193,10 @@ impl Facts {
         statuses.filter(|status| status.leader.is_some()).max_by_key(|status| status.committed)?.leader
     }
 
+    pub fn serving_leader(&self, cluster: ClusterId) -> Option<&Address> {
+        self.serving(cluster, self.leader(cluster)?)
+    }
+
     /// Where a member's etcd answers, at its own URL or not.
     pub fn find(&self, cluster: ClusterId, id: MemberId) -> Option<&Peer> {
         let candidates =

@@ -53,8 +53,7 @@ pub(super) fn is_promotable(facts: &Facts, backed: Backed<'_>, learner: &Member)
 /// Only the leader is asked: with auth on, a follower's forwarding times out (3.4, 3.5.16).
 pub(super) fn promote(facts: &Facts, backed: Backed<'_>, learner: &Member) -> Decision {
     has_a_seat(facts, backed)?;
-    let leader = facts.leader(backed.cluster).and_then(|leader| facts.serving(backed.cluster, leader));
-    let via = leader.ok_or_else(|| explain(facts, Wait::Leader))?.clone();
+    let via = facts.serving_leader(backed.cluster).ok_or_else(|| explain(facts, Wait::Leader))?.clone();
     Ok(Step::Change { cluster: backed.cluster, via, change: Change::Promote(learner.clone()) })
 }
 

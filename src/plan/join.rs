@@ -38,8 +38,7 @@ pub(super) fn plan(facts: &Facts, note: &FirstStart, backed: Backed<'_>) -> Deci
     change::has_a_seat(facts, backed)?;
     let absent = change::absent(facts, backed, None);
     // A voter that has just joined refuses for 5 s. From 3.5.30 an older one does not, as the leader mostly is.
-    let leader = facts.leader(backed.cluster).and_then(|leader| facts.serving(backed.cluster, leader));
-    let backed = Backed { via: leader.unwrap_or(backed.via), ..backed };
+    let backed = Backed { via: facts.serving_leader(backed.cluster).unwrap_or(backed.via), ..backed };
     Ok(change::ask(backed, Change::Add { peer_urls: facts.me.peer_urls.clone(), absent }))
 }
 
